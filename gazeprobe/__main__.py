@@ -1,0 +1,3 @@
+from gazeprobe.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Clips, gaze, video and geometry, with one reader per dataset or tracker. Nothing here imports torch."""

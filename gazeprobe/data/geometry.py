@@ -1,0 +1,64 @@
+"""Every conversion between picture, crop and cell coordinates.
+
+Coordinates are continuous, from the top-left corner: pixel ``i`` spans ``[i, i + 1)``. A *fraction* runs from 0 to 1
+across the displayed picture or across the model's crop.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The square that a model sees: the picture is resized to ``width × height``, then cut at ``left, top``."""
+
+    width: int
+    height: int
+    left: int
+    top: int
+    side: int
+
+    @classmethod
+    def centred(cls, picture: tuple[int, int], resize: int, side: int) -> Self:
+        """Resize the short side of a ``(width, height)`` picture and cut its centre.
+
+        The long side rounds to nearest and the offsets round down.
+        """
+        short = min(picture)
+        width, height = ((2 * length * resize + short) // (2 * short) for length in picture)
+        return cls(width, height, (width - side) // 2, (height - side) // 2, side)
+
+    def from_picture(self, xy: np.ndarray) -> np.ndarray:
+        """(..., 2) fractions of the picture to fractions of the crop."""
+        return (xy * (self.width, self.height) - (self.left, self.top)) / self.side
+
+    def to_picture(self, xy: np.ndarray) -> np.ndarray:
+        """(..., 2) fractions of the crop to fractions of the picture."""
+        return (xy * self.side + (self.left, self.top)) / (self.width, self.height)
+
+    def cut(self, resized: np.ndarray) -> np.ndarray:
+        """The crop of a (height, width, ...) resized picture."""
+        return resized[self.top : self.top + self.side, self.left : self.left + self.side]
+
+
+def inside(xy: np.ndarray) -> np.ndarray:
+    """Whether (..., 2) fractions lie in ``[0, 1)`` on both axes. NaN does not."""
+    return np.asarray(((xy >= 0) & (xy < 1)).all(axis=-1))
+
+
+def centres(count: int) -> np.ndarray:
+    """The centres of ``count`` equal cells or pixels, as fractions."""
+    return (np.arange(count) + 0.5) / count
+
+
+def neighbours(fraction: np.ndarray, cells: int, interpolation: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cells on either side of each position along one axis, and the weight of the second.
+
+    Values lie at cell centres, and hold beyond the outermost (torch's ``align_corners=False``).
+    """
+    position = np.floor(fraction * cells) if interpolation == "nearest" else fraction * cells - 0.5
+    position = np.clip(position, 0, cells - 1)
+    before = position.astype(np.intp)
+    return before, np.ceil(position).astype(np.intp), position - before

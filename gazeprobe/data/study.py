@@ -1,0 +1,169 @@
+"""The clips, recordings and findings that every dataset reader returns."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gazeprobe.data.gaze import Samples, Track
+from gazeprobe.data.video import Video, probe
+from gazeprobe.errors import GazeprobeError, counted
+from gazeprobe.progress import working
+
+_MOST_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A range of a recording's frames, and where its pictures are.
+
+    Attributes:
+        name: Unique within the study.
+        recording: The key of its gaze track.
+        start: Its first frame, counted in the recording.
+        length: Its number of frames.
+        video: The file that holds its pictures.
+        video_start: Its first frame, counted in that file.
+        label: The class as the data names it; empty for none.
+        participant: Empty for none named.
+        metadata: Any further columns.
+    """
+
+    name: str
+    recording: str
+    start: int
+    length: int
+    video: Path
+    video_start: int
+    label: str = ""
+    participant: str = ""
+    metadata: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def stop(self) -> int:
+        """The recording's frame after the clip's last."""
+        return self.start + self.length
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something missing or suspicious. An ``error`` stops a run; a ``warning`` does not."""
+
+    severity: str
+    kind: str
+    message: str
+    items: tuple[str, ...] = ()
+
+    def describe(self) -> str:
+        """The message, and under it the files or clips concerned."""
+        lines = [self.message, *(f"  {item}" for item in self.items[:_MOST_LISTED])]
+        if len(self.items) > _MOST_LISTED:
+            lines.append(f"  and {len(self.items) - _MOST_LISTED:,} more; `gazeprobe check --format json` lists all")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Study:
+    """One split of a dataset.
+
+    Attributes:
+        source: The folder or manifest.
+        kind: Its format, in words.
+        split: The split chosen; empty if the data has none.
+        clips: The split's clips, also those whose files are missing.
+        tracks: The whole gaze track of each recording that the clips come from.
+        videos: The videos that could be read.
+        labels: The dataset's labels, over all splits.
+        splits: The number of clips in each of the dataset's splits.
+        findings: What is missing or suspicious.
+        skipped: The clips dropped on request because a file is missing.
+    """
+
+    source: Path
+    kind: str
+    split: str
+    clips: list[Clip]
+    tracks: dict[str, Track]
+    videos: dict[Path, Video]
+    labels: list[str]
+    splits: dict[str, int]
+    findings: list[Finding]
+    skipped: tuple[str, ...] = ()
+
+
+class Faults:
+    """Gathers a dataset's faults by kind, so that users learn of them all at once."""
+
+    def __init__(self) -> None:
+        self._items: dict[tuple[str, str, str, str], list[str]] = {}
+
+    def add(self, severity: str, kind: str, noun: str, phrase: str, item: object) -> None:
+        """Note one item. The finding will read "3 ``noun``s ``phrase``"."""
+        self._items.setdefault((severity, kind, noun, phrase), []).append(str(item))
+
+    def findings(self) -> list[Finding]:
+        """One finding for each kind of fault."""
+        return [
+            Finding(severity, kind, f"{counted(len(items), noun)} {phrase}:", tuple(items))
+            for (severity, kind, noun, phrase), items in self._items.items()
+        ]
+
+
+def processors() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def probe_videos(paths: Iterable[Path], faults: Faults) -> dict[Path, Video]:
+    """Index every video that can be read, and note each that cannot."""
+    present = []
+    for path in dict.fromkeys(paths):
+        if path.is_file():
+            present.append(path)
+        else:
+            faults.add("error", "missing_video", "video", "not found", path)
+    videos = {}
+    pool = ThreadPoolExecutor(min(processors(), 8))
+    try:
+        with working("Indexing videos", len(present)) as advance:
+            for path, future in [(path, pool.submit(probe, path)) for path in present]:
+                try:
+                    videos[path] = future.result()
+                except GazeprobeError as error:
+                    faults.add("error", "unreadable_video", "video", "cannot be read", error)
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return videos
+
+
+def choose_split(source: Path, splits: Iterable[str], asked: str | None, fallback: str | None) -> str:
+    """The split to read: the one asked for, the only one, or the fallback. ``all`` takes every clip."""
+    known = {name.casefold(): name for name in splits}
+    if asked is None and len(known) <= 1:
+        return next(iter(known.values()), "")
+    wanted = asked or fallback or ""
+    if wanted.casefold() in known:
+        return known[wanted.casefold()]
+    if wanted.casefold() == "all":
+        return "all"
+    if not known:
+        raise GazeprobeError(f"{source} has no splits. Leave out --split.")
+    cause = f"has no split {wanted!r}" if wanted else "has several splits"
+    raise GazeprobeError(f"{source} {cause}. Pass --split with one of: {', '.join(known.values())}, all.")
+
+
+def read_gaze_file(path: Path, read: Callable[[], Samples] | None, faults: Faults) -> Samples | None:
+    """Call ``read`` for a gaze file's samples, noting what is wrong with it. Without ``read``, only look for the file."""
+    if not path.is_file():
+        faults.add("error", "missing_gaze", "gaze file", "not found", path)
+        return None
+    try:
+        samples = read() if read else None
+    except GazeprobeError as error:
+        faults.add("error", "unreadable_gaze", "gaze file", "cannot be used", error)
+        return None
+    for warning in samples.warnings if samples else ():
+        faults.add("warning", "suspicious_gaze", "doubt", "about gaze files", warning)
+    return samples

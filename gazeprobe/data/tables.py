@@ -1,0 +1,132 @@
+"""Delimited text as people and trackers save it: any separator and letter case, titles, empty rows."""
+
+import csv
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from gazeprobe.errors import GazeprobeError, some
+from gazeprobe.files import open_text
+
+_SEPARATORS = (",", ";", "\t", "|")
+_HEADER_WITHIN_LINES = 100
+_MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "none", "null"}
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text under plain names (see ``column_name``), with each row's line in the file."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    lines: list[int]
+    preamble: list[str]
+    separator: str
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether the column is there and holds anything."""
+        return any(map(str.strip, self.columns.get(name, ())))
+
+    def text(self, name: str) -> list[str]:
+        """A column's stripped cells; blanks if there is no such column."""
+        return [cell.strip() for cell in self.columns[name]] if name in self.columns else [""] * len(self)
+
+    def error(self, row: int, cause: str) -> GazeprobeError:
+        """An error that points at a row."""
+        return GazeprobeError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column as floats, with NaN for missing cells. Takes decimal commas unless they are ambiguous."""
+        try:
+            return np.array(self.columns.get(name) or self.text(name), dtype=np.float64)
+        except ValueError:
+            cells = self.text(name)
+        with_comma = [row for row, cell in enumerate(cells) if "," in cell]
+        if with_comma and (
+            any("." in cell and cell != "." for cell in cells)
+            or (self.separator != ";" and all(_THOUSANDS.fullmatch(cells[row]) for row in with_comma))
+        ):
+            row = with_comma[0]
+            raise self.error(
+                row, f"in {name} {cells[row]!r}, the comma may mark decimals or thousands. Write it like 1234.5."
+            )
+        values = np.full(len(cells), np.nan)
+        for row, cell in enumerate(cells):
+            if cell.lower() not in _MISSING:
+                try:
+                    values[row] = float(cell.replace(",", ".").replace("−", "-"))
+                except ValueError:
+                    raise self.error(row, f"{name} is {cell!r}, which is not a number.") from None
+        return values
+
+
+def column_name(heading: str) -> str:
+    """``"L POR X [px]"`` becomes ``l_por_x_px``."""
+    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
+
+
+def read_table(
+    path: Path, *, is_header: Callable[[set[str]], bool], needs: str, keep: Collection[str] | None = None
+) -> Table:
+    """Read the table that starts at the first line whose column names satisfy ``is_header``.
+
+    Args:
+        path: The file.
+        is_header: Given a line's plain column names, whether it is the header.
+        needs: What the header must hold, in words, for the error when no line does.
+        keep: The columns to hold in memory; all by default.
+    """
+    with open_text(path) as lines:
+        try:
+            preamble, separator, names = _find_header(path, lines, is_header, needs)
+            kept = {index: name for index, name in enumerate(names) if name and (keep is None or name in keep)}
+            columns: dict[str, list[str]] = {name: [] for name in kept.values()}
+            if len(columns) < len(kept):
+                repeated = (name for name in columns if names.count(name) > 1)
+                raise GazeprobeError(f"{path} has two columns named {some(repeated)}. Rename or remove one.")
+            table = Table(path, columns, [], preamble, separator)
+            _fill(table, lines, kept, width=len(names))
+        except csv.Error as error:
+            raise GazeprobeError(f"{path} is not a well-formed table ({error}). Look for an unclosed quote.") from None
+    return table
+
+
+def _find_header(
+    path: Path, lines: Iterator[str], is_header: Callable[[set[str]], bool], needs: str
+) -> tuple[list[str], str, list[str]]:
+    preamble: list[str] = []
+    for line in islice(lines, _HEADER_WITHIN_LINES):
+        for separator in _SEPARATORS:
+            names = [column_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
+            if is_header(set(names)):
+                return preamble, separator, names
+        preamble.append(line.strip())
+    first = next(filter(None, preamble), None)
+    if first is None:
+        raise GazeprobeError(f"{path} is empty. It needs {needs}.")
+    raise GazeprobeError(f"{path} has no header with {needs}. It begins {first[:80]!r}.")
+
+
+def _fill(table: Table, lines: Iterator[str], kept: dict[int, str], width: int) -> None:
+    cells = [(index, table.columns[name].append) for index, name in kept.items()]
+    rows = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
+    for row in rows:
+        if not any(map(str.strip, row)):
+            continue
+        table.lines.append(len(table.preamble) + 1 + rows.line_num)
+        if len(row) != width:
+            if any(map(str.strip, row[width:])):
+                raise table.error(
+                    -1, f"{len(row)} values under {width} headings. Quote any value that holds {table.separator!r}."
+                )
+            row += [""] * (width - len(row))
+        for index, append in cells:
+            append(row[index])

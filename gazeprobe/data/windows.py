@@ -1,0 +1,63 @@
+"""How clips are cut into the windows that a model sees."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazeprobe.data.study import Clip
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The unit of prediction and resuming: a labelled clip, or one window's length of an unlabelled one.
+
+    Frames are counted in the recording.
+
+    Attributes:
+        clip: Its clip's index.
+        start: Its first frame.
+        stop: The frame after its last.
+        first_window: The row of its first window among all of a run's.
+        starts: The first frame of each distinct window.
+        weights: How many of the protocol's windows each stands for.
+    """
+
+    clip: int
+    start: int
+    stop: int
+    first_window: int
+    starts: tuple[int, ...]
+    weights: tuple[int, ...]
+
+    @property
+    def rows(self) -> slice:
+        """Its windows' rows among all of a run's."""
+        return slice(self.first_window, self.first_window + len(self.starts))
+
+    def frames(self, count: int, stride: int) -> np.ndarray:
+        """(windows, count) frames that the model is shown. Past its end, a segment repeats its last frame."""
+        return np.minimum(np.add.outer(self.starts, np.arange(count) * stride), self.stop - 1)
+
+
+def window_starts(length: int, span: int, windows: int | str) -> Counter[int]:
+    """Window starts spread evenly from 0 to ``length - span`` and rounded down, each with its number of repeats.
+
+    ``windows`` is their number, or ``cover`` for the fewest that reach every frame.
+    """
+    count = -(-length // span) if isinstance(windows, str) else windows
+    return Counter(index * max(length - span, 0) // max(count - 1, 1) for index in range(count))
+
+
+def plan_segments(clips: Sequence[Clip], span: int, windows: int | str) -> list[Segment]:
+    """Every segment of a run, with its distinct windows."""
+    segments, row = [], 0
+    for index, clip in enumerate(clips):
+        step = clip.length if clip.label else span
+        for start in range(clip.start, clip.stop, step):
+            stop = min(start + step, clip.stop)
+            starts = window_starts(stop - start, span, windows)
+            segments.append(Segment(index, start, stop, row, tuple(start + s for s in starts), tuple(starts.values())))
+            row += len(starts)
+    return segments
