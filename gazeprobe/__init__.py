@@ -3,8 +3,9 @@
 Names are imported on first use, so that ``import gazeprobe`` loads neither torch nor pandas.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from gazeprobe.lazy import lazy_names
 
 if TYPE_CHECKING:
     from gazeprobe.errors import GazeprobeError
@@ -27,18 +28,8 @@ _HOMES = {
     "check": "pipeline.check",
     "demo": "pipeline.demo",
     "hitrate": "pipeline.hitrate",
+    "models": "models",
     "overlay": "pipeline.overlay",
     "quiet": "progress",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name == "models":
-        return import_module("gazeprobe.models")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gazeprobe' has no attribute {name!r}")
-    return getattr(import_module(f"gazeprobe.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "models"]
+__getattr__ = lazy_names(__name__, _HOMES)

@@ -40,6 +40,7 @@ def check_output(path: Path, suffixes: Collection[str], *, overwrite: bool) -> N
         raise GazeprobeError(f"{path} is a folder. Name a file.")
     if path.exists() and not overwrite:
         raise GazeprobeError(f"{path} exists. Choose another name, or pass --overwrite.")
+    require_writable(path.parent)
 
 
 @contextmanager
@@ -69,3 +70,10 @@ def find_recorded(absolute: str, relative: str, holder: Path) -> Path:
     """The path that ``holder`` recorded: relative to it if that exists, else as first written."""
     moved = (holder.resolve().parent / relative).resolve()
     return moved if moved.exists() else Path(absolute)
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse, before any work, a folder that cannot be made or written to."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise GazeprobeError(f"Cannot write in {folder}: {nearest} is not a folder that you may write to.")

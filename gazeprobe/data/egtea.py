@@ -43,7 +43,9 @@ def read_egtea(root: Path, labels: Path, split: str | None, fallback_split: str 
     clips = {
         clip.name: clip
         for name in (lines if split == "all" else [split])
-        for clip in (_clip(line, labels / _SPLITS[name], names, video_root or root / "cropped_clips") for line in lines[name])
+        for clip in (
+            _clip(line, labels / _SPLITS[name], names, video_root or root / "cropped_clips") for line in lines[name]
+        )
     }
 
     faults, findings = Faults(), []

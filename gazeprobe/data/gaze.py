@@ -94,17 +94,24 @@ class Track:
         nowhere = np.broadcast_to(np.nan, (len(time), 2))
         return cls(time, np.full(len(time), Status.NO_GAZE_FILE, dtype=np.uint8), nowhere, nowhere, False)
 
+    @property
+    def has_file(self) -> bool:
+        """Whether the recording's gaze file was read."""
+        return bool(len(self.status) and self.status[0] != Status.NO_GAZE_FILE)
+
     @cached_property
     def frame_seconds(self) -> float:
         """The typical time from one frame to the next."""
         return typical_step(self.time)
 
-    def points(self, events: str, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """The (n, 2) points and (n,) statuses of a range of frames, under ``--events``."""
-        status = self.status[start:stop]
-        if events == "all":
-            return self.any_xy[start:stop], np.where(status <= Status.OTHER_EVENT, 0, status)
-        return self.fixation_xy[start:stop], status
+    def xy(self, events: str) -> np.ndarray:
+        """The (N, 2) points under ``--events``."""
+        return self.any_xy if events == "all" else self.fixation_xy
+
+    def statuses(self, events: str, frames: slice) -> np.ndarray:
+        """A range of frames' statuses under ``--events``."""
+        status = self.status[frames]
+        return np.where(status <= (Status.OTHER_EVENT if events == "all" else Status.USABLE), np.uint8(0), status)
 
 
 def typical_step(time: np.ndarray) -> float:

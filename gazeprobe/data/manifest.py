@@ -54,7 +54,9 @@ def read_manifest(path: Path, split: str | None, fallback_split: str | None) -> 
         row = rows[index]
         for key in (row.name, (row.video, row.gaze, str(row.start), str(row.end))):
             if seen.setdefault(key, index) != index:
-                raise table.error(index, f"clip {row.name!r} repeats line {table.lines[seen[key]]}. Remove or rename it.")
+                raise table.error(
+                    index, f"clip {row.name!r} repeats line {table.lines[seen[key]]}. Remove or rename it."
+                )
     labels = sorted({row.label for row in rows} - {""})
     return study_from_rows(path, "manifest", [rows[index] for index in chosen], split, labels, dict(splits))
 

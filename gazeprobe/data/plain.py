@@ -65,7 +65,9 @@ def _positions(table: Table, video: Video) -> np.ndarray:
         return xy
     small = np.median(np.abs(raw[seen]).max(axis=1)) <= 2
     if in_fractions and not small:
-        raise GazeprobeError(f"{table.path}: x_norm and y_norm lie far beyond 0 to 1. If they are pixels, call them x, y.")
+        raise GazeprobeError(
+            f"{table.path}: x_norm and y_norm lie far beyond 0 to 1. If they are pixels, call them x, y."
+        )
     if small and not in_fractions:
         raise GazeprobeError(
             f"{table.path}: x and y are to be pixels, but look like fractions. If so, call them x_norm, y_norm."

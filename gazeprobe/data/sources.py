@@ -33,7 +33,9 @@ def read_study(
     """
     require_count("gaze_offset", gaze_offset, -1000, 1000)
     if not path.exists():
-        raise GazeprobeError(f"{path} does not exist. --data takes a manifest, EGTEA's folder or a Pupil Player export.")
+        raise GazeprobeError(
+            f"{path} does not exist. --data takes a manifest, EGTEA's folder or a Pupil Player export."
+        )
     if labels := path.is_dir() and egtea.annotations(path):
         study = egtea.read_egtea(path, labels, split, fallback_split, gaze_offset)
     elif gaze_offset:
@@ -75,11 +77,7 @@ def _pupil_export(folder: Path) -> Path:
 
 
 def _without_missing(study: Study) -> Study:
-    clips = [
-        clip
-        for clip in study.clips
-        if clip.video in study.videos and study.tracks[clip.recording].status[0] != Status.NO_GAZE_FILE
-    ]
+    clips = [clip for clip in study.clips if clip.video in study.videos and study.tracks[clip.recording].has_file]
     if not clips:
         return study
     kept = {clip.name for clip in clips}
@@ -96,7 +94,7 @@ def _coverage(study: Study) -> list[Finding]:
     """Findings on clips that their gaze file does not reach."""
     spans = {}
     for name, track in study.tracks.items():
-        if len(track.status) and track.status[0] != Status.NO_GAZE_FILE:
+        if track.has_file:
             sampled = np.flatnonzero(track.status < Status.NO_SAMPLE)
             spans[name] = (sampled[0], sampled[-1] + 1) if len(sampled) else (0, 0)
     faults = Faults()
@@ -110,7 +108,8 @@ def _coverage(study: Study) -> list[Finding]:
                 faults.add("warning", "partial_gaze", "clip", "only partly within the gaze file's span", clip.name)
     findings = faults.findings()
     if spans and not any(
-        (study.tracks[clip.recording].status[clip.start : clip.stop] <= Status.OTHER_EVENT).any() for clip in study.clips
+        (study.tracks[clip.recording].status[clip.start : clip.stop] <= Status.OTHER_EVENT).any()
+        for clip in study.clips
     ):
         message = "No frame has tracked gaze inside the picture. Check the gaze files' units, clock and confidence."
         findings.append(Finding("warning", "no_usable_gaze", message))

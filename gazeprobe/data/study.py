@@ -11,8 +11,6 @@ from gazeprobe.data.video import Video, probe
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.progress import working
 
-_MOST_LISTED = 50
-
 
 @dataclass(frozen=True)
 class Clip:
@@ -55,11 +53,11 @@ class Finding:
     message: str
     items: tuple[str, ...] = ()
 
-    def describe(self) -> str:
+    def describe(self, most: int = 50) -> str:
         """The message, and under it the files or clips concerned."""
-        lines = [self.message, *(f"  {item}" for item in self.items[:_MOST_LISTED])]
-        if len(self.items) > _MOST_LISTED:
-            lines.append(f"  and {len(self.items) - _MOST_LISTED:,} more; `gazeprobe check --format json` lists all")
+        lines = [self.message, *(f"  {item}" for item in self.items[:most])]
+        if len(self.items) > most:
+            lines.append(f"  and {len(self.items) - most:,} more; `gazeprobe check` lists all")
         return "\n".join(lines)
 
 

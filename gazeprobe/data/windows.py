@@ -36,9 +36,30 @@ class Segment:
         """Its windows' rows among all of a run's."""
         return slice(self.first_window, self.first_window + len(self.starts))
 
-    def frames(self, count: int, stride: int) -> np.ndarray:
-        """(windows, count) frames that the model is shown. Past its end, a segment repeats its last frame."""
-        return np.minimum(np.add.outer(self.starts, np.arange(count) * stride), self.stop - 1)
+    def frames(self, window: int, count: int, stride: int) -> np.ndarray:
+        """The (count,) frames that one window shows the model. Past its end, a segment repeats its last frame."""
+        return np.minimum(self.starts[window] + np.arange(count) * stride, self.stop - 1)
+
+
+@dataclass(frozen=True)
+class SegmentMaps:
+    """What a model made of a segment's distinct windows.
+
+    Attributes:
+        segment: The segment.
+        predicted: The class with the highest mean probability; -1 if the logits are not finite.
+        logits: (windows, classes).
+        map_true: (windows, T, H, W) raw, signed maps of the true class; NaN if there is none.
+        map_predicted: The same for the predicted class.
+        log_sum_exp: The same for the log of the sum over classes of ``exp(map)``; for classic CAMs only.
+    """
+
+    segment: Segment
+    predicted: int
+    logits: np.ndarray
+    map_true: np.ndarray
+    map_predicted: np.ndarray
+    log_sum_exp: np.ndarray | None
 
 
 def window_starts(length: int, span: int, windows: int | str) -> Counter[int]:

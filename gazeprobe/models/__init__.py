@@ -1,0 +1,19 @@
+"""``Model``, the networks that gazeprobe defines, and one loader for each kind of ``--model``.
+
+Names are imported on first use, so that a checkpoint's description can be read without torch.
+"""
+
+from typing import TYPE_CHECKING
+
+from gazeprobe.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from gazeprobe.models.checkpoint import save_checkpoint
+    from gazeprobe.models.loading import load_model
+    from gazeprobe.models.model import Model
+    from gazeprobe.models.resnet import ResNetI3D
+
+__all__ = ["Model", "ResNetI3D", "load_model", "save_checkpoint"]
+__getattr__ = lazy_names(
+    __name__, {"Model": "model", "ResNetI3D": "resnet", "load_model": "loading", "save_checkpoint": "checkpoint"}
+)

@@ -1,0 +1,55 @@
+"""The description inside a gazeprobe checkpoint. Reading it needs no torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from gazeprobe.errors import GazeprobeError
+from gazeprobe.files import find_recorded
+
+KEY = "gazeprobe"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a checkpoint says of itself.
+
+    Attributes:
+        architecture: The network's family.
+        config: The arguments that build the network.
+        model: The fields of its ``Model``.
+        data: The dataset that it was trained on, if recorded.
+        test_split: That dataset's split to test it on, if recorded.
+    """
+
+    architecture: str
+    config: dict[str, Any]
+    model: dict[str, Any]
+    data: Path | None
+    test_split: str | None
+
+
+def read_description(path: Path) -> Description:
+    """Read a checkpoint's description, and refuse any other file."""
+    remedy = (
+        "For another library's checkpoint, build a gazeprobe.Model in a function and pass --model file.py:function."
+    )
+    try:
+        with safe_open(path, framework="numpy") as file:
+            text = (file.metadata() or {}).get(KEY)
+    except (SafetensorError, OSError):
+        raise GazeprobeError(f"{path} is not a gazeprobe checkpoint, or is cut short. {remedy}") from None
+    if text is None:
+        raise GazeprobeError(f"{path} holds weights, but no gazeprobe description of their network. {remedy}")
+    try:
+        stored = json.loads(text)
+        if stored["version"] > VERSION:
+            raise GazeprobeError(f"{path} was written by a newer gazeprobe (format {stored['version']}). Upgrade.")
+        data = stored["data"] and find_recorded(stored["data"]["path"], stored["data"]["relative_path"], path)
+        return Description(stored["architecture"], stored["config"], stored["model"], data, stored["test_split"])
+    except (ValueError, KeyError, TypeError):
+        raise GazeprobeError(f"{path} has a damaged description. Restore the file.") from None

@@ -1,0 +1,96 @@
+"""X-CLIP (Ni et al., 2022) from Hugging Face: a zero-shot model, which scores video against the classes' names."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from gazeprobe.errors import GazeprobeError
+from gazeprobe.models.checkpoint import require_fit
+from gazeprobe.models.model import Model
+
+_STRIDE = 4
+
+
+class _EncodedNames(nn.Module):
+    """Takes the place of the text encoder, whose input never changes."""
+
+    def __init__(self, pooled: torch.Tensor) -> None:
+        super().__init__()
+        self.register_buffer("pooled", pooled)
+
+    def forward(self, **_: object) -> tuple[None, object]:
+        return None, self.pooled
+
+
+class _ZeroShot(nn.Module):
+    def __init__(self, xclip: Any) -> None:
+        super().__init__()
+        self.xclip = xclip
+
+    def forward(self, video: torch.Tensor) -> torch.Tensor:
+        return self.xclip(pixel_values=video.transpose(1, 2)).logits_per_video
+
+
+def load_xclip(name: str, classes: Sequence[str]) -> Model:
+    """Load a Hugging Face name or folder, to choose among ``classes``."""
+    try:
+        import transformers
+    except ImportError:
+        raise GazeprobeError(f"{name} needs transformers. Install gazeprobe with its hub extra: '.[hub]'.") from None
+
+    with _loading(name, transformers.logging):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.model_type != "xclip":
+            raise GazeprobeError(
+                f"{name} is a {config.model_type} model; of Hugging Face's, gazeprobe loads X-CLIP. "
+                "For any other, build a gazeprobe.Model in a function and pass --model file.py:function."
+            )
+        xclip, report = transformers.XCLIPModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+        processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
+    require_fit(name, missing=sorted(report["missing_keys"]), unexpected=sorted(report["unexpected_keys"]))
+
+    tokens = processor.tokenizer(
+        [name.replace("_", " ") for name in classes],
+        padding=True,
+        truncation=True,
+        max_length=config.text_config.max_position_embeddings,
+        return_tensors="pt",
+    )
+    with torch.no_grad():
+        xclip.text_model = _EncodedNames(xclip.text_model(tokens["input_ids"], tokens["attention_mask"]).pooler_output)
+    vision, images = config.vision_config, processor.image_processor
+    side = vision.image_size // vision.patch_size
+    return Model(
+        _ZeroShot(xclip),
+        # Later patch tokens barely reach the logits, and at the block's input the map lights up the background.
+        layer=f"xclip.vision_model.encoder.layers.{vision.num_hidden_layers - 1}.layer_norm1",
+        classes=classes,
+        frames=vision.num_frames,
+        stride=_STRIDE,
+        resize=images.size.get("shortest_edge") or vision.image_size,
+        crop=vision.image_size,
+        mean=images.image_mean,
+        std=images.image_std,
+        layout="(b t) (h w) c",
+        grid=(vision.num_frames, side, side),
+        extra_tokens=(1, 1),
+        name=name,
+    )
+
+
+@contextmanager
+def _loading(name: str, logging: Any) -> Iterator[None]:
+    """Word the library's failures, and keep its notices out of the output: what they report is checked here."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise GazeprobeError(
+            f"{name} is no checkpoint here, and cannot be loaded from Hugging Face: {str(error).splitlines()[0]}"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
