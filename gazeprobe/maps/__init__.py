@@ -1,0 +1,1 @@
+"""Class activation maps, and the batched model pass that makes them."""

@@ -1,0 +1,113 @@
+"""Chooses how to run a model: the method, the rewriting and the precision, each checked on the run's first windows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import torch
+
+from gazeprobe.errors import GazeprobeError
+from gazeprobe.maps.faster import faster, watching_for_folds
+from gazeprobe.maps.feed import Window
+from gazeprobe.maps.hardware import reduced_precision
+from gazeprobe.maps.head import Trial, try_network
+from gazeprobe.maps.inputs import Inputs, model_inputs
+from gazeprobe.maps.methods import Explainer
+from gazeprobe.maps.network import Network, private_copy
+from gazeprobe.models.model import Model
+
+# A reduced precision passes if, against fp32, it moves no probability by more than this...
+MAX_PROBABILITY_SHIFT = 0.03
+# ...and moves the maps, scaled to 0..1 in each time step, by no more than this root mean square.
+MAX_MAP_SHIFT = 0.02
+# A smaller network gains too little from a reduced precision to be worth its error.
+_SMALL_NETWORK_WEIGHTS = 1_000_000
+_REWRITE_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The explainer to use, the fp32 one for batches that overflow in it, and what the precision check measured."""
+
+    explainer: Explainer
+    exact: Explainer
+    check: dict[str, float]
+
+
+def precision_to_try(model: Model, method: str, device: torch.device) -> str | None:
+    """The reduced precision that ``--precision auto`` may take, if it passes the check."""
+    large = sum(weight.numel() for weight in model.net.parameters()) >= _SMALL_NETWORK_WEIGHTS
+    return reduced_precision(device) if large and method in ("auto", "cam", "hirescam") else None
+
+
+def set_up(model: Model, windows: Sequence[Window], device: torch.device, method: str, precision: str) -> Engine:
+    """Try the model on some first windows, and return the fastest way of running it that gives its results."""
+    inputs = model_inputs(model, windows, device, real_gaze=True)
+    first = tuple(tensor[:1] for tensor in inputs)
+    try:
+        plain = Network(model, private_copy(model.net, device), device)
+        with watching_for_folds(plain.net, passes=2) as folds:
+            trial = try_network(plain, first)
+    except GazeprobeError:
+        raise
+    except Exception as error:
+        shapes = " and ".join(str(tuple(tensor.shape)) for tensor in first)
+        raise GazeprobeError(
+            f"{model.name} fails on input of shape {shapes}: {type(error).__name__}: {error}"
+        ) from error
+    if method == "cam" and trial.head is None:
+        raise GazeprobeError(
+            f"The logits of {model.name} are not a linear function of the mean of {model.layer!r}, so it has no "
+            "classic CAM. Leave out --method, to use HiResCAM."
+        )
+    chosen = ("cam" if trial.head else "hirescam") if method == "auto" else method
+
+    rewritten = faster(plain, folds, "fp32")
+    rewrites = _reproduces(rewritten, first, trial)
+    exact = Explainer(rewritten if rewrites else plain, chosen, tuple(trial.grids[0].shape[2:]), trial.head)
+    wanted = precision_to_try(model, method, device) if precision == "auto" else precision
+    if wanted is None or wanted == "fp32":
+        return Engine(exact, exact, {})
+
+    try:
+        network = (
+            faster(plain, folds, wanted)
+            if rewrites
+            else Network(model, private_copy(model.net, device), device, wanted)
+        )
+        reduced = replace(exact, network=network)
+        if precision != "auto":
+            reduced.logits(first)
+            return Engine(reduced, exact, {})
+        check = _shifts(exact, reduced, inputs)
+    except (RuntimeError, TypeError) as error:  # an operation has no kernel in this precision
+        if precision != "auto":
+            raise GazeprobeError(f"{model.name} does not run in {wanted} ({error}). Use --precision fp32.") from error
+        return Engine(exact, exact, {})
+    passed = check["probability_shift"] <= MAX_PROBABILITY_SHIFT and check["map_shift"] <= MAX_MAP_SHIFT
+    return Engine(reduced if passed else exact, exact, check)
+
+
+def _reproduces(network: Network, inputs: Inputs, trial: Trial) -> bool:
+    """Whether a rewritten network gives the trial's results. A ``forward`` may rely on what the rewriting changes."""
+    with suppress(Exception), torch.no_grad():
+        logits, grids = network.run(inputs)
+        pairs = zip([logits, *grids], [trial.logits, *trial.grids], strict=True)
+        return all((got - wanted).abs().max() <= _REWRITE_TOLERANCE * wanted.abs().max() for got, wanted in pairs)
+    return False
+
+
+def _shifts(exact: Explainer, reduced: Explainer, inputs: Inputs) -> dict[str, float]:
+    """How far a reduced precision moves the probabilities and the top class's maps. NaN for a map without contrast."""
+    truth = exact(inputs, lambda logits: logits.argmax(1, keepdim=True))
+    top = truth.logits.argmax(1, keepdim=True)
+    rough = reduced(inputs, lambda _: top)
+    scaled = []
+    for explained in (truth, rough):
+        maps = explained.maps[(explained.classes == top.to(explained.classes.device)).to(top.device)].flatten(2)
+        low, high = maps.aminmax(dim=2, keepdim=True)
+        scaled.append((maps - low) / (high - low))
+    return {
+        "probability_shift": float((truth.logits.softmax(1) - rough.logits.softmax(1)).abs().max()),
+        "map_shift": float((scaled[0] - scaled[1]).square().mean().sqrt()),
+    }

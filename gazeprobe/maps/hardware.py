@@ -1,0 +1,33 @@
+"""Which device to run on, and what it is good at."""
+
+import platform
+
+import torch
+
+from gazeprobe.errors import GazeprobeError
+
+
+def choose_device(name: str) -> torch.device:
+    """The device for ``--device``: ``auto`` is CUDA where there is one, else the CPU."""
+    available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if name == "auto":
+        name = "cuda" if available["cuda"] else "cpu"
+    if not available[name]:
+        raise GazeprobeError(f"--device {name} was asked for, but torch finds no such device. Use --device cpu.")
+    return torch.device(name)
+
+
+def reduced_precision(device: torch.device) -> str | None:
+    """The reduced precision that the hardware computes natively, if any."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return "bf16" if major >= 8 else "fp16" if major == 7 else None
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return "bf16" if device.type == "cpu" and native else None
+
+
+def device_name(device: torch.device) -> str:
+    """The card's or the processor's name."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())

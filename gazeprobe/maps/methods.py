@@ -1,0 +1,142 @@
+"""The ways of making a map. Each takes a batch, and gives signed maps on the layer's grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from gazeprobe.maps.head import LinearHead
+from gazeprobe.maps.inputs import Inputs
+from gazeprobe.maps.network import Network, as_leaf, gradients
+
+INTEGRATION_STEPS = 32
+# Occlusion runs the network once a cell, so it uses no finer a grid than this.
+OCCLUSION_GRID = (8, 14, 14)
+_INNER_BATCH = 4
+
+# Given a batch's logits, the (B, n) classes to explain.
+Wanted = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A batch's (B, classes) logits, and the (B, n, T, H, W) maps of its (B, n) classes."""
+
+    logits: torch.Tensor
+    classes: torch.Tensor
+    maps: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """One method on one network, whose layer has ``grid`` cells and, if it is linear, this ``head``."""
+
+    network: Network
+    method: str
+    grid: tuple[int, ...]
+    head: LinearHead | None
+
+    @property
+    def batches(self) -> bool:
+        """Whether windows gain from running together. Methods that run each window many times batch those instead."""
+        return self.method not in ("integrated-gradients", "occlusion")
+
+    def logits(self, inputs: Inputs) -> torch.Tensor:
+        """Logits alone."""
+        with torch.no_grad():
+            if self.head:
+                return self.head.maps(self.network.run(inputs)[1]).mean((2, 3, 4))
+            return self.network(*inputs)
+
+    def __call__(self, inputs: Inputs, wanted: Wanted) -> Explained:
+        """Explain the wanted classes; the classic CAM explains all, at no further cost."""
+        if self.method == "cam" and self.head:
+            with torch.no_grad():
+                maps = self.head.maps(self.network.run(inputs)[1])
+            logits = maps.mean((2, 3, 4))
+            return Explained(logits, torch.arange(logits.shape[1]).expand_as(logits), maps)
+
+        if self.method == "hirescam":
+            logits, grids = self.network.run(inputs, as_leaf)
+        else:
+            logits = self.logits(inputs)
+        classes = wanted(logits.detach()).to(logits.device)
+        columns: list[torch.Tensor] = []
+        for target in classes.T:
+            if columns and torch.equal(target, classes[:, 0]):
+                columns.append(columns[0])
+            elif self.method == "hirescam":
+                columns.append(_hirescam(logits, grids, target))
+            else:
+                columns.append(_THROUGH_CAPTUM[self.method](self, inputs, target).detach().float())
+        return Explained(logits.detach(), classes, torch.stack(columns, dim=1))
+
+
+def _hirescam(logits: torch.Tensor, grids: list[torch.Tensor], target: torch.Tensor) -> torch.Tensor:
+    """Gradient times activation, summed over channels (Draelos and Carin, 2020).
+
+    It is multiplied by the number of cells, so that under a linear head it is the classic CAM less the bias.
+    """
+    slopes = gradients(logits.gather(1, target[:, None]).sum(), grids)
+    products = [(slope.float() * grid.detach().float()).sum(1) for slope, grid in zip(slopes, grids, strict=True)]
+    return torch.stack(products).sum(0) * products[0][0].numel()
+
+
+def _gradcam(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torch.Tensor:
+    """Grad-CAM (Selvaraju et al., 2017) as captum defines it: gradients averaged over time and space, and no ReLU."""
+    from captum.attr import LayerGradCam
+
+    def forward(*tensors: torch.Tensor) -> torch.Tensor:
+        return explainer.network.run(tuple(tensor.detach() for tensor in tensors), as_leaf)[0]
+
+    maps = [LayerGradCam(forward, tap).attribute(inputs, target)[:, 0].float() for tap in explainer.network.taps]
+    return torch.stack(maps).sum(0) * maps[0][0].numel()
+
+
+def _of_rgb(explainer: Explainer, inputs: Inputs) -> tuple[Callable[..., torch.Tensor], torch.Tensor, Inputs]:
+    """The network as a function of RGB first, then RGB, then the inputs that are held fixed."""
+    place = list(explainer.network.model.inputs).index("rgb")
+
+    def forward(rgb: torch.Tensor, *others: torch.Tensor) -> torch.Tensor:
+        return explainer.network(*others[:place], rgb, *others[place:])
+
+    return forward, inputs[place].contiguous(), inputs[:place] + inputs[place + 1 :]
+
+
+def _integrated_gradients(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torch.Tensor:
+    """Integrated gradients (Sundararajan et al., 2017) from the mean colour to the pixels, summed within each cell."""
+    from captum.attr import IntegratedGradients
+
+    forward, rgb, others = _of_rgb(explainer, inputs)
+    pixels = IntegratedGradients(forward).attribute(
+        rgb,
+        target=target,
+        additional_forward_args=others or None,
+        n_steps=INTEGRATION_STEPS,
+        internal_batch_size=len(rgb),
+    )
+    means = nn.functional.adaptive_avg_pool3d(pixels.sum(1), explainer.grid)  # type: ignore[arg-type]
+    return means * pixels[0, 0].numel() / means[0].numel()
+
+
+def _occlusion(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torch.Tensor:
+    """The drop in the logit when one cell's pixels are set to the mean colour (Zeiler and Fergus, 2014)."""
+    from captum.attr import FeatureAblation
+
+    forward, rgb, others = _of_rgb(explainer, inputs)
+    grid = [min(sizes) for sizes in zip(explainer.grid, OCCLUSION_GRID, rgb.shape[2:], strict=True)]
+    cells = torch.arange(grid[0] * grid[1] * grid[2], device=rgb.device).view(1, 1, *grid)
+    mask = nn.functional.interpolate(cells.float(), rgb.shape[2:], mode="nearest-exact").long()
+    with torch.no_grad():
+        drops = FeatureAblation(forward).attribute(
+            rgb,
+            target=target,
+            additional_forward_args=others or None,
+            feature_mask=mask,
+            perturbations_per_eval=max(1, _INNER_BATCH // len(rgb)),
+        )
+    return nn.functional.interpolate(drops[:, :1], grid, mode="nearest-exact")[:, 0]
+
+
+_THROUGH_CAPTUM = {"gradcam": _gradcam, "integrated-gradients": _integrated_gradients, "occlusion": _occlusion}

@@ -1,0 +1,109 @@
+"""The model pass: batches windows across clips, and gives back each segment's maps as soon as it is whole."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+
+from gazeprobe.data.labels import NO_CLASS
+from gazeprobe.data.windows import Segment, SegmentMaps
+from gazeprobe.maps.engine import Engine
+from gazeprobe.maps.feed import Feed, Window
+from gazeprobe.maps.inputs import model_inputs
+from gazeprobe.maps.methods import Explainer
+
+
+@dataclass(frozen=True)
+class _Done:
+    """One window's (classes,) logits, and the (n, T, H, W) maps of its (n,) classes."""
+
+    segment: Segment
+    logits: torch.Tensor
+    classes: list[int]
+    maps: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One pass of a model over segments.
+
+    Attributes:
+        engine: How to run the model.
+        feed: Where windows come from.
+        labels: Each clip's true class.
+        batch_size: Windows run together.
+        real_gaze: Whether a gaze input is real when maps are made. Logits always come from real gaze.
+        advance: Told of each batch's number of windows.
+    """
+
+    engine: Engine
+    feed: Feed
+    labels: np.ndarray
+    batch_size: int
+    real_gaze: bool
+    advance: Callable[[int], None]
+
+    def __call__(self, windows: Iterable[Window]) -> Iterator[SegmentMaps]:
+        """Run the windows, which come segment by segment."""
+        stream = self._run(windows)
+        for first in stream:
+            yield self._finish([first, *islice(stream, len(first.segment.starts) - 1)])
+
+    def _run(self, windows: Iterable[Window], predicted: int | None = None) -> Iterator[_Done]:
+        waiting = iter(windows)
+        while batch := list(islice(waiting, self.batch_size)):
+            done = self._batch(self.engine.explainer, batch, predicted)
+            if self.engine.explainer is not self.engine.exact and not all(
+                window.maps.isfinite().all() and window.logits.isfinite().all() for window in done
+            ):
+                done = self._batch(self.engine.exact, batch, predicted)
+            self.advance(len(batch) if predicted is None else 0)
+            yield from done
+
+    def _batch(self, explainer: Explainer, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
+        model, device = explainer.network.model, explainer.network.device
+        real_logits = None
+        if "gaze" in model.inputs and not self.real_gaze:
+            real_logits = explainer.logits(model_inputs(model, batch, device, real_gaze=True))
+
+        def wanted(logits: torch.Tensor) -> torch.Tensor:
+            if predicted is not None:
+                return torch.full((len(batch), 1), predicted)
+            # The segment's prediction is not known until its last window has run. This window's own is the best guess.
+            guess = (logits if real_logits is None else real_logits).argmax(1).cpu()
+            true = torch.as_tensor(self.labels[[window.segment.clip for window in batch]])
+            return torch.stack([torch.where(true == NO_CLASS, guess, true), guess], dim=1)
+
+        explained = explainer(model_inputs(model, batch, device, real_gaze=self.real_gaze), wanted)
+        logits = (explained.logits if real_logits is None else real_logits).cpu()
+        rows = zip(batch, logits, explained.classes.tolist(), explained.maps.cpu(), strict=True)
+        return [_Done(window.segment, *row) for window, *row in rows]
+
+    def _finish(self, windows: list[_Done]) -> SegmentMaps:
+        segment = windows[0].segment
+        logits = torch.stack([window.logits for window in windows])
+        scores = torch.tensor(segment.weights, dtype=torch.float64) @ logits.double().softmax(1)
+        predicted = int(scores.argmax()) if scores.isfinite().all() else NO_CLASS
+
+        for_predicted = list(windows)
+        if predicted != NO_CLASS and (
+            guessed_wrong := [index for index, window in enumerate(windows) if predicted not in window.classes]
+        ):
+            again = self._run(self.feed.windows((segment, index) for index in guessed_wrong), predicted)
+            for index, window in zip(guessed_wrong, again, strict=True):
+                for_predicted[index] = window
+
+        def maps(source: list[_Done], wanted: int) -> np.ndarray:
+            if wanted == NO_CLASS:
+                return np.full((len(source), *source[0].maps.shape[1:]), np.nan, dtype=np.float32)
+            return torch.stack([window.maps[window.classes.index(wanted)] for window in source]).numpy()
+
+        log_sum_exp = None
+        if self.engine.explainer.method == "cam":
+            log_sum_exp = torch.stack([window.maps.logsumexp(0) for window in windows]).numpy()
+        true = int(self.labels[segment.clip])
+        return SegmentMaps(
+            segment, predicted, logits.numpy(), maps(windows, true), maps(for_predicted, predicted), log_sum_exp
+        )

@@ -1,0 +1,1 @@
+"""The HDF5 results file, and the shards from which it is merged. Nothing here imports torch."""
