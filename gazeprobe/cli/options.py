@@ -1,0 +1,77 @@
+"""Options that several commands share. An option that is not given is not passed on, so defaults live in one place."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from gazeprobe import choices
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def choice(flag: str, values: Sequence[str], help: str) -> Decorator:
+    """An option with fixed values, the first of which is the default."""
+    return click.option(flag, type=click.Choice(values, case_sensitive=False), help=f"{help}  [default: {values[0]}]")
+
+
+def flag(name: str, help: str) -> Decorator:
+    """A switch."""
+    return click.option(name, is_flag=True, default=None, help=help)
+
+
+def numbers(name: str, help: str) -> Decorator:
+    """An option that takes numbers separated by commas."""
+
+    def parse(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:
+        try:
+            return None if text is None else [float(part) for part in text.split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not a list of fractions like 0.05,0.1,0.2.") from None
+
+    return click.option(name, metavar="A,B,...", callback=parse, help=help)
+
+
+def _windows(_context: click.Context, _option: click.Parameter, text: str | None) -> int | str | None:
+    return text and (int(text) if text.isdecimal() else text.lower())
+
+
+def _together(*options: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+data = _together(
+    click.option("--data", metavar="PATH", help="A manifest, EGTEA's folder or a Pupil Player export."),
+    click.option("--split", metavar="NAME", help="The split to read, such as test1, or all."),
+    flag("--skip-missing", "Leave out, and count, clips whose video or gaze file is absent."),
+    click.option("--gaze-offset", type=int, metavar="N", help="EGTEA: frames to add to reach a frame's gaze."),
+)
+model_pass = _together(
+    click.argument("results", required=False),
+    click.option("--model", metavar="MODEL", help="A checkpoint, a Hugging Face name or folder, or file.py:function."),
+    data,
+    click.option("--classes", metavar="FILE", help="The model's classes, or a zero-shot vocabulary: a name a line."),
+    choice("--method", choices.METHODS, "auto is the classic CAM under a linear head, else HiResCAM."),
+    click.option("--windows", metavar="cover|N", callback=_windows, help="Windows a clip.  [default: cover]"),
+    choice("--gaze-input", choices.GAZE_INPUTS, "For a model that takes gaze; real is circular."),
+    choice("--device", choices.DEVICES, "auto is CUDA where there is one."),
+    choice("--precision", choices.PRECISIONS, "auto takes a reduced one if it passes a check against fp32."),
+    click.option("--batch-size", type=int, metavar="N", help="Windows run together."),
+    click.option("--workers", type=int, metavar="N", help="Threads that decode video."),
+)
+events = choice("--events", choices.EVENTS, "all admits saccades.")
+scoring = _together(
+    choice("--target", choices.TARGETS, "The class to explain."),
+    choice("--scale", choices.SCALES, "How maps are brought to 0..1."),
+    choice("--interpolation", choices.INTERPOLATIONS, "Between cells."),
+    events,
+)
+output_format = click.option(
+    "--format", type=click.Choice(choices.FORMATS, case_sensitive=False), default="table", show_default=True
+)
+overwrite = flag("--overwrite", "Replace output files that exist.")

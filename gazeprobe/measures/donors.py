@@ -1,0 +1,114 @@
+"""Chance: whose gaze stands in for a frame's own, and the hit rate that it gets."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from gazeprobe.data.study import Clip
+from gazeprobe.measures.intervals import Units
+
+LONE_GAP_SECONDS = 5
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Donors:
+    """Finds donors among a run's scored frames.
+
+    Args:
+        clips: The run's clips.
+        clip: (N,) each scored frame's clip, in ascending order.
+        seconds: (N,) its time in that clip.
+        most: How many donors one block of frames is scored against. From a larger pool, each block takes a different
+            evenly spaced sample, so that time stays linear and the errors cancel.
+    """
+
+    def __init__(self, clips: Sequence[Clip], clip: np.ndarray, seconds: np.ndarray, most: int) -> None:
+        self._clips, self._seconds, self._most = clips, seconds, most
+        self._draws = 0
+        self.kinds: Counter[str] = Counter()
+        # With frames sorted by participant and clip, every pool is one range with a few clips' ranges cut out.
+        person = np.unique([one.participant for one in clips], return_inverse=True)[1]
+        self._order = np.argsort(person[clip], kind="stable")
+        self._size = np.bincount(clip, minlength=len(clips))
+        by_person = np.argsort(person, kind="stable")
+        self._first = np.empty(len(clips), dtype=int)
+        self._first[by_person] = self._size[by_person].cumsum() - self._size[by_person]
+        edges = np.searchsorted(person[clip][self._order], np.arange(person.max() + 2))
+        self._own_range = np.stack([edges[person], edges[person + 1]], axis=1)
+        siblings = defaultdict(list)
+        for index, one in enumerate(clips):
+            siblings[one.recording].append((index, one.start, one.stop))
+        self._siblings = {recording: np.array(rows).T for recording, rows in siblings.items()}
+
+    def draw(self, clip: int, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Donors for some frames of one clip, or None if any of them has none.
+
+        Returns:
+            (M,) donors, and the (frames, M) weight of each for each frame; a frame's weights sum to 1.
+        """
+        one = self._clips[clip]
+        siblings, start, stop = self._siblings[one.recording]
+        overlapping = siblings[(start < one.stop) & (stop > one.start)]
+        pools = {"participant": self._own_range[clip], "others": (0, len(self._order))}
+        for kind, (low, high) in pools.items():
+            if (kind == "others" or one.participant) and (donors := self._sample(low, high, overlapping)).size:
+                self.kinds[kind] += len(frames)
+                return donors, np.full((len(frames), len(donors)), 1 / len(donors), dtype=np.float32)
+
+        low, high = self._first[clip], self._first[clip] + self._size[clip]
+        donors = np.union1d(self._sample(low, high, overlapping[:0]), self._order[[low, high - 1]])
+        far = np.abs(self._seconds[frames, None] - self._seconds[donors]) >= LONE_GAP_SECONDS - 1e-9
+        if not far.any(axis=1).all():
+            self.kinds["none"] += len(frames)
+            return None
+        self.kinds["own"] += len(frames)
+        return donors, (far / far.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    def _sample(self, low: int, high: int, without: np.ndarray) -> np.ndarray:
+        gaps = sorted((self._first[clip], self._size[clip]) for clip in without if low <= self._first[clip] < high)
+        size = high - low - sum(length for _, length in gaps)
+        if size > self._most:
+            self._draws += 1
+            places = low + ((np.arange(self._most) + self._draws * _GOLDEN % 1) * size / self._most).astype(int)
+        else:
+            places = np.arange(low, low + size)
+        for first, length in gaps:
+            places[places >= first] += length
+        return self._order[places]
+
+
+class Chance:
+    """Averages frames' scores against their donors: overall, and with each unit left out as scorer and as donor."""
+
+    def __init__(self, units: Units, measures: int) -> None:
+        self._units = units
+        self._total, self._frames = np.zeros(measures), 0
+        self._change, self._lost = np.zeros((units.count, measures)), np.zeros(units.count)
+
+    def add(self, frames: np.ndarray, donors: np.ndarray, weights: np.ndarray, tally: np.ndarray) -> None:
+        """Add frames of one unit. ``weights`` is (frames, donors), and ``tally`` (measures, donors) sums over frames."""
+        own, count = self._units.index[frames[0]], len(frames)
+        weight = weights.sum(axis=0, dtype=np.float64)
+        total = tally.sum(axis=1) * count / weight.sum()
+        self._total += total
+        self._frames += count
+        self._change[own] -= total
+        self._lost[own] += count
+
+        unit = self._units.index[donors]
+        order = np.argsort(unit, kind="stable")
+        units, firsts = np.unique(unit[order], return_index=True)
+        others = units != own
+        weight_left = (weight.sum() - np.add.reduceat(weight[order], firsts))[others]
+        tally_left = (tally.sum(axis=1) - np.add.reduceat(tally[:, order].T, firsts))[others]
+        orphaned = weight_left < 1e-9
+        self._change[units[others]] += tally_left * (count / np.where(orphaned, np.inf, weight_left))[:, None] - total
+        self._lost[units[others]] += count * orphaned
+
+    def result(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (measures,) means and their (units, measures) replicates. NaN unless every scored frame had donors."""
+        if self._frames < len(self._units.index):
+            return self._total * np.nan, self._change * np.nan
+        left = self._frames - self._lost
+        return self._total / self._frames, (self._total + self._change) / np.where(left > 0, left, np.nan)[:, None]

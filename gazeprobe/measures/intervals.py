@@ -1,0 +1,54 @@
+"""95% intervals by the leave-one-unit-out jackknife, and the choice of unit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from gazeprobe.data.study import Clip
+
+BLOCK_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Units:
+    """What the jackknife leaves out: ``participant``, ``clip`` or ``block``, and the (N,) unit of each scored frame."""
+
+    kind: str
+    index: np.ndarray
+    count: int
+
+
+def choose_units(clips: Sequence[Clip], clip: np.ndarray, seconds: np.ndarray) -> Units:
+    """Participants if two or more have scored frames, else clips, else 30 s blocks of the one recording.
+
+    Args:
+        clips: A run's clips.
+        clip: (N,) each scored frame's clip.
+        seconds: (N,) its time from that clip's first frame.
+    """
+    people = np.unique([one.participant for one in clips], return_inverse=True)[1][clip]
+    for kind, keys in (("participant", people), ("clip", clip), ("block", seconds // BLOCK_SECONDS)):
+        distinct, index = np.unique(keys, return_inverse=True)
+        if len(distinct) > 1 or kind == "block":
+            break
+    return Units(kind, index, len(distinct))
+
+
+def means_without(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(units, ...) means with each unit left out, from each unit's (units, ...) totals and (units,) counts."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return ((totals.sum(axis=0) - totals).T / (counts.sum() - counts)).T
+
+
+def jackknife(estimate: np.ndarray, replicates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The interval ``estimate ± t × sqrt((n − 1) / n × Σ (replicate − their mean)²)``; NaN for fewer than two units.
+
+    ``replicates`` is (n, ...), each the estimate without one unit; t is Student's with n − 1 degrees of freedom.
+    """
+    units = len(replicates)
+    if units < 2:
+        return estimate * np.nan, estimate * np.nan
+    margin = stdtrit(units - 1, 0.975) * np.sqrt((units - 1) * replicates.var(axis=0))
+    return estimate - margin, estimate + margin

@@ -1,0 +1,1 @@
+"""The public functions, each joining data, model, store, measures and report for one command."""

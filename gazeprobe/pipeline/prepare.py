@@ -1,0 +1,72 @@
+"""Finds the model and reads the data, refusing all that can be refused before torch is imported."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gazeprobe.data.labels import check_classes, read_classes, resolve_target
+from gazeprobe.data.sources import read_study, require_runnable
+from gazeprobe.data.study import Study
+from gazeprobe.errors import GazeprobeError, counted
+from gazeprobe.files import require_writable
+from gazeprobe.measures.frames import Scoring
+from gazeprobe.models.loading import ModelSource, find_model
+from gazeprobe.pipeline.request import Request, find_data
+from gazeprobe.progress import say
+from gazeprobe.store.reading import stored_fingerprint
+
+CACHE = Path("cache")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A request that is fit to run, with its data, its model's source, and the classes to give that model."""
+
+    request: Request
+    scoring: Scoring
+    source: ModelSource
+    study: Study
+    classes: Sequence[str] | None
+    out: Path | None
+    overwrite: bool
+
+
+def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: bool) -> Prepared:
+    """Check the output, the model's name, the data and, where the classes are known, the labels."""
+    if out is not None:
+        if out.suffix.lower() not in (".h5", ".hdf5") or out.is_dir():
+            raise GazeprobeError(
+                f"--out names the results file, which ends in .h5; got {out}. Tables go to standard output."
+            )
+        if out.exists() and not overwrite and stored_fingerprint(out) is None:
+            raise GazeprobeError(f"{out} exists, and is not a results file. Choose another name, or pass --overwrite.")
+    require_writable(CACHE if out is None else out.parent)
+
+    source = find_model(request.model)
+    classes = request.classes
+    if isinstance(classes, str | os.PathLike):
+        classes = read_classes(Path(classes).expanduser())
+    elif classes is not None:
+        check_classes(classes, "classes")
+
+    study = read_study(
+        find_data(request.data, source),
+        split=request.split,
+        fallback_split=source.test_split,
+        gaze_offset=request.gaze_offset,
+        skip_missing=request.skip_missing,
+    )
+    require_runnable(study)
+    if request.split is None and len(study.splits) > 1:
+        say(f"Split: {study.split}, as recorded in {source.name}")
+    for finding in study.findings:
+        say(f"Warning: {finding.describe(most=3)}")
+    if study.skipped:
+        say(f"Leaving out {counted(len(study.skipped), 'clip')} whose video or gaze is missing.")
+
+    if source.zero_shot and classes is None and not all(map(str.isdecimal, study.labels)):
+        classes = study.labels
+    if known := classes or source.classes:
+        resolve_target(scoring.target, study.clips, known, study.source)
+    return Prepared(request, scoring, source, study, classes, out, overwrite)

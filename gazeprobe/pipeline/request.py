@@ -1,0 +1,109 @@
+"""What an analysis is asked to run on, checked as far as can be before the model loads."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gazeprobe import choices, limits
+from gazeprobe.errors import GazeprobeError, require_choice, require_count, some
+from gazeprobe.files import PathLike
+from gazeprobe.measures.frames import Scoring
+from gazeprobe.progress import say
+
+if TYPE_CHECKING:
+    from gazeprobe.models.loading import ModelSource
+    from gazeprobe.models.model import Model
+
+DATA_VARIABLE = "GAZEPROBE_DATA"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of a model pass. Every analysis takes them as keywords.
+
+    Attributes:
+        model: A ``Model``, a gazeprobe checkpoint, a Hugging Face name or folder, or ``file.py:function``.
+        data: A manifest, an EGTEA Gaze+ folder or a Pupil Player export. By default ``GAZEPROBE_DATA``, then the
+            dataset that the checkpoint records.
+        split: The split to analyse, or ``all``. By default the only one, or the one that the checkpoint records.
+        classes: Names, or a file with one a line: the model's outputs, or a zero-shot model's vocabulary.
+        method: How maps are made. ``auto`` is the classic CAM under a linear head, else HiResCAM.
+        windows: ``cover``, or the number of windows a clip.
+        gaze_input: What a model with a gaze input is shown while its maps are made. ``real`` is circular.
+        device: ``auto`` is CUDA where there is one, else the CPU.
+        precision: ``auto`` takes a reduced precision only where the hardware has it and a check against fp32 passes.
+        batch_size: Windows run together.
+        workers: Threads that decode video.
+        gaze_offset: For EGTEA, frames added to a clip's frame number to reach its gaze.
+        skip_missing: Leave out, and count, clips whose video or gaze file is absent.
+    """
+
+    model: "Model | PathLike"
+    data: PathLike | None = None
+    split: str | None = None
+    classes: Sequence[str] | PathLike | None = None
+    method: str = "auto"
+    windows: int | str = "cover"
+    gaze_input: str = "uniform"
+    device: str = "auto"
+    precision: str = "auto"
+    batch_size: int | None = None
+    workers: int | None = None
+    gaze_offset: int = 0
+    skip_missing: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, choices.METHODS)
+        require_choice("gaze_input", self.gaze_input, choices.GAZE_INPUTS)
+        require_choice("device", self.device, choices.DEVICES)
+        require_choice("precision", self.precision, choices.PRECISIONS)
+        if self.windows != "cover":
+            require_count("windows, unless 'cover',", self.windows, high=limits.WINDOWS_PER_CLIP)
+        for name in ("batch_size", "workers"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), high=1024)
+
+
+def find_data(data: PathLike | None, source: "ModelSource | None" = None) -> Path:
+    """The dataset to read, saying where it came from if the user did not name it."""
+    if data is not None:
+        return Path(data).expanduser()
+    if from_variable := os.environ.get(DATA_VARIABLE):
+        say(f"Data: {from_variable}, from {DATA_VARIABLE}")
+        return Path(from_variable).expanduser()
+    if source and source.data:
+        say(f"Data: {source.data}, as recorded in {source.name}")
+        return source.data
+    raise GazeprobeError(f"No data is named. Pass --data, or set {DATA_VARIABLE}.")
+
+
+def find_results(
+    results: PathLike | None,
+    options: dict[str, Any],
+    scoring: Scoring,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """The results file to analyse: the one given, or that of a model pass, which is run unless it is stored."""
+    if unknown := options.keys() - {field.name for field in fields(Request)}:
+        raise TypeError(f"unexpected keyword argument {some(unknown)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    if results is not None:
+        if names := [f"--{name.replace('_', '-')}" for name in given] + ["--out"] * (out is not None):
+            raise GazeprobeError(
+                f"{results} holds a finished model pass, which {', '.join(names)} cannot change. "
+                "Give either a results file, or --model and its options."
+            )
+        return Path(results).expanduser()
+    if "model" not in given:
+        raise GazeprobeError("Give a results file, or --model.")
+
+    from gazeprobe.pipeline.prepare import prepare
+
+    prepared = prepare(Request(**given), scoring, None if out is None else Path(out).expanduser(), overwrite)
+
+    from gazeprobe.pipeline.run import run_model
+
+    return run_model(prepared)

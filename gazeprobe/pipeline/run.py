@@ -1,0 +1,178 @@
+"""Runs a model over a study, once: reuses a stored result, or resumes from shards, where the fingerprint matches."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import chain, islice
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+import gazeprobe
+from gazeprobe import limits
+from gazeprobe.data.labels import class_indices, resolve_target
+from gazeprobe.data.study import processors
+from gazeprobe.data.windows import Segment, SegmentMaps, plan_segments
+from gazeprobe.errors import GazeprobeError, counted
+from gazeprobe.files import replacing
+from gazeprobe.maps.engine import Engine, precision_to_try, set_up
+from gazeprobe.maps.feed import Feed, places
+from gazeprobe.maps.hardware import choose_device, device_name
+from gazeprobe.maps.sweep import Sweep
+from gazeprobe.models.identity import digest_network
+from gazeprobe.models.model import Model
+from gazeprobe.pipeline.prepare import CACHE, Prepared
+from gazeprobe.progress import say, working
+from gazeprobe.store.fingerprint import digest, digest_study
+from gazeprobe.store.reading import stored_fingerprint
+from gazeprobe.store.shards import Shards
+from gazeprobe.store.writing import write_results
+
+# The precision check takes every fourth of the first windows, since neighbours are nearly the same.
+_FIRST_WINDOWS, _CHECK_EVERY = 13, 4
+_BATCH_SIZE = {"cpu": 4, "cuda": 16, "mps": 4}
+
+
+def run_model(prepared: Prepared) -> Path:
+    """The results file for a request."""
+    # Whatever mode the caller is in, gradient methods need gradients and fp32 must mean fp32.
+    with torch.inference_mode(False), torch.enable_grad():
+        device = choose_device(prepared.request.device)
+        model = prepared.source.load(prepared.classes)
+        resolve_target(prepared.scoring.target, prepared.study.clips, model.classes, prepared.study.source)
+        with torch.autocast(device.type, enabled=False):
+            return _Pass(prepared, model, device).results()
+
+
+class _Pass:
+    def __init__(self, prepared: Prepared, model: Model, device: torch.device) -> None:
+        self.prepared, self.model, self.device = prepared, model, device
+        self.request, self.study = prepared.request, prepared.study
+        code = prepared.source.code
+        self.settings = {
+            "gazeprobe": gazeprobe.__version__,
+            "network_sha256": digest_network(model.net),
+            "builder_sha256": code and hashlib.sha256(code.read_bytes()).hexdigest(),
+            "data_sha256": digest_study(self.study),
+            "method_asked": self.request.method,
+            "windows": self.request.windows,
+            "gaze_input": self.request.gaze_input if "gaze" in model.inputs else None,
+        }
+        # The precisions that would answer this request, each with the fingerprint of a run in it. A reduced precision
+        # that was never checked does not answer "auto".
+        asked = self.request.precision
+        reduced = precision_to_try(model, self.request.method, device)
+        precisions = [asked] if asked != "auto" else ["fp32", *filter(None, [reduced])]
+        self.fingerprints = {
+            name: digest(self.settings, model.settings(), name, name == "fp32" or asked == "auto")
+            for name in precisions
+        }
+
+    def path(self, precision: str) -> Path:
+        return self.prepared.out or _cached(self.fingerprints[precision])
+
+    def results(self) -> Path:
+        if stored := self._stored():
+            return stored
+        with _alone(self.path(next(iter(self.fingerprints)))):
+            return self._stored() or self._compute()
+
+    def _stored(self) -> Path | None:
+        out = self.prepared.out
+        for precision, fingerprint in self.fingerprints.items():
+            if stored_fingerprint(self.path(precision)) == fingerprint:
+                say(f"Results: {self.path(precision)}, from an earlier run of the same model on the same data")
+                return self.path(precision)
+        if out and out.exists() and not self.prepared.overwrite:
+            raise GazeprobeError(
+                f"{out} holds results of another model, data or settings. Choose another name, or pass --overwrite."
+            )
+        for fingerprint in self.fingerprints.values():
+            if out and stored_fingerprint(_cached(fingerprint)) == fingerprint:
+                with replacing(out) as scratch:
+                    shutil.copyfile(_cached(fingerprint), scratch)
+                say(f"Results: {out}, copied from an earlier run of the same model on the same data")
+                return out
+        return None
+
+    def _compute(self) -> Path:
+        segments = plan_segments(self.study.clips, self.model.span, self.request.windows)
+        precision, finished = self.request.precision, set()
+        for name, fingerprint in self.fingerprints.items():
+            if done := Shards(self.path(name), fingerprint).finished():
+                precision, finished = name, done
+        if finished:
+            say(f"Resuming: {len(finished):,} of {counted(len(segments), 'segment')} are done")
+        if pending := [segment for segment in segments if segment.first_window not in finished]:
+            precision = self._sweep(pending, precision)
+        path, fingerprint = self.path(precision), self.fingerprints[precision]
+        shards = Shards(path, fingerprint)
+        write_results(path, fingerprint, self.study, self.model.settings(), segments, shards)
+        shards.remove()
+        say(f"Results: {path}")
+        return path
+
+    def _sweep(self, segments: Sequence[Segment], precision: str) -> str:
+        """Run the model on these segments, into shards. Returns the precision used."""
+        began, request = time.monotonic(), self.request
+        spare_cores = processors() // 4 if self.device.type == "cpu" else processors() - 1
+        feed = Feed(self.study, self.model, request.workers or min(max(spare_cores, 2), 16))
+        total = sum(len(segment.starts) for segment in segments)
+        with closing(feed.windows(places(segments))) as windows, working("Running windows", total) as advance:
+            first = list(islice(windows, _FIRST_WINDOWS))
+            engine = set_up(self.model, first[::_CHECK_EVERY], self.device, request.method, precision)
+            self._require_scorable(engine, segments)
+            precision = engine.explainer.network.precision
+            batch_size = request.batch_size or (_BATCH_SIZE[self.device.type] if engine.explainer.batches else 1)
+            labels = class_indices(self.study.clips, self.model.classes)
+            sweep = Sweep(engine, feed, labels, batch_size, request.gaze_input == "real", advance)
+            results: Iterator[SegmentMaps] = sweep(chain((first.pop(0) for _ in range(len(first))), windows))
+            Shards(self.path(precision), self.fingerprints[precision]).write(results, self._provenance(engine))
+        say(f"Ran {counted(total, 'window')} on {self.device.type} in {precision}, in {time.monotonic() - began:.1f} s")
+        return precision
+
+    def _require_scorable(self, engine: Engine, segments: Sequence[Segment]) -> None:
+        if self.prepared.scoring.scale == "class-softmax" and engine.explainer.method != "cam":
+            raise GazeprobeError(
+                f"--scale class-softmax needs classic CAMs, but {self.model.name} gives {engine.explainer.method} maps."
+            )
+        longest = max(segments, key=lambda segment: segment.stop - segment.start)
+        _, height, width = engine.explainer.grid
+        if (longest.stop - longest.start) * height * width > limits.MAP_VALUES_PER_CLIP:
+            raise GazeprobeError(
+                f"Clip {self.study.clips[longest.clip].name!r} with {height}×{width} maps is over the limit of "
+                f"{limits.MAP_VALUES_PER_CLIP:,} map values a clip. Cut it with start and end, or read a later layer."
+            )
+
+    def _provenance(self, engine: Engine) -> dict[str, object]:
+        return self.settings | {
+            "model": self.model.name,
+            "method": engine.explainer.method,
+            "precision": engine.explainer.network.precision,
+            "precision_check": engine.check,
+            "gaze_offset": self.request.gaze_offset,
+            "device": f"{self.device.type}: {device_name(self.device)}",
+            "versions": {name: version(name) for name in ("torch", "av", "captum", "numpy")},
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+
+def _cached(fingerprint: str) -> Path:
+    return CACHE / f"{fingerprint[:16]}.h5"
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    """Keep other runs from writing ``path``. The lock dies with its process."""
+    try:
+        with FileLock(path.with_name(f".{path.name}.lock"), blocking=False):
+            yield
+    except Timeout:
+        raise GazeprobeError(
+            f"Another gazeprobe run is writing {path}. Wait for it, or choose another --out."
+        ) from None

@@ -1,0 +1,92 @@
+"""The words that say what a run's numbers are, and how far they can be trusted."""
+
+from collections import Counter
+from typing import Any
+
+from gazeprobe.errors import counted
+from gazeprobe.measures.donors import LONE_GAP_SECONDS
+from gazeprobe.measures.intervals import BLOCK_SECONDS
+
+OUTCOMES = {
+    "scored": "scored",
+    "usable": "usable gaze",
+    "saccade": "saccade",
+    "other_event": "not in a fixation",
+    "outside_picture": "gaze outside the picture",
+    "blink": "blink",
+    "untracked": "tracking lost",
+    "no_sample": "no gaze sample",
+    "no_gaze_file": "no gaze file",
+    "no_window": "in no window",
+    "outside_crop": "gaze outside the crop",
+    "nonfinite_map": "map not finite",
+    "constant_map": "constant map",
+}
+METHODS = {
+    "cam": "classic CAM",
+    "hirescam": "HiResCAM",
+    "gradcam": "Grad-CAM (gradients averaged over time and space)",
+    "integrated-gradients": "integrated gradients",
+    "occlusion": "occlusion",
+}
+CIRCULAR = "Circular: the model was shown the gaze that its maps are scored against."
+_SCALES = {
+    "frame": "min-max scaled in each frame",
+    "clip": "min-max scaled in each clip",
+    "sigmoid": "scaled by a sigmoid",
+    "class-softmax": "scaled by a softmax over classes (a reconstruction: the CMA paper does not give its scale)",
+}
+_DONORS = {
+    "participant": "the same participant's gaze in other clips",
+    "others": "the gaze of all other clips",
+    "own": f"the recording's own gaze at least {LONE_GAP_SECONDS} s away",
+}
+
+
+def null_name(donors: Counter[str]) -> str | None:
+    """Whose gaze gave the chance level; None if there is no chance level."""
+    if donors["none"]:
+        return None
+    if len(donors) == 1:
+        return _DONORS[next(iter(donors))]
+    return " or, failing that, ".join(
+        f"{name} ({counted(donors[kind], 'frame')})" for kind, name in _DONORS.items() if donors[kind]
+    )
+
+
+def method_notes(settings: dict[str, Any]) -> list[str]:
+    """One sentence on each of the maps, the gaze, chance, the baseline and the intervals."""
+    windows = settings["windows"]
+    protocol = "windows that cover each clip" if windows == "cover" else f"{counted(windows, 'window')} a clip"
+    gaze_input = " The model's gaze input was uniform for maps, and real for accuracy."
+    unlabelled = settings["recordings_without_events"]
+    events = (
+        "Gaze: fixations only" if settings["events"] == "fixations" else "Gaze: fixations, saccades and other events"
+    )
+    if unlabelled and settings["events"] == "fixations":
+        events = f"Gaze: fixations where labelled, and all tracked samples in {counted(unlabelled, 'recording')} without events"
+    null = settings["null"]
+    return [
+        f"Maps: {METHODS[settings['method']]} of the {settings['target']} class at {', '.join(settings['layer'])}, "
+        f"{'×'.join(map(str, settings['grid']))} cells, {_SCALES[settings['scale']]}, "
+        f"{settings['interpolation']} interpolation; {protocol}; {settings['precision']}."
+        + gaze_input
+        * (settings["gaze_input"] == "uniform"),
+        f"{events}.",
+        f"Chance: the same masks against {null}. Excess is hit rate minus chance."
+        if null
+        else f"Chance is unknown: it needs another clip, or gaze {LONE_GAP_SECONDS} s away from every scored frame.",
+        "Disc: the hit rate of a fixed disc of the same area at the median gaze, which needs no model.",
+        _interval_note(settings["interval_unit"], settings["interval_units"]),
+    ]
+
+
+def _interval_note(unit: str, count: int) -> str:
+    if count < 2:
+        return (
+            f"Intervals are unknown: they need two participants, two clips, or over {BLOCK_SECONDS} s of one recording."
+        )
+    if unit == "participant":
+        return f"Intervals: 95%, by the jackknife over {count:,} participants."
+    units = f"{count:,} clips" if unit == "clip" else f"{count:,} blocks of {BLOCK_SECONDS} s"
+    return f"Intervals: 95%, by the jackknife over {units}. They hold for this person alone, not for people in general."
