@@ -6,7 +6,7 @@ from typing import Any
 
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module-level ``__getattr__``. ``homes`` gives each name's submodule; a name that is its own home is that module."""
+    """A module-level ``__getattr__``. ``homes`` gives each name's submodule; a submodule is its own home."""
 
     def find(name: str) -> Any:
         if name not in homes:

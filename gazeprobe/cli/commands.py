@@ -102,7 +102,7 @@ def demo(format: str, **values: Any) -> None:
         f"Pictures: {made.figure} and {made.overlay.path}\n\nTry next:\n"
         f"  gazeprobe hitrate --model {checkpoint}\n"
         f"  gazeprobe hitrate {results} --areas 0.05,0.1,0.2 --format latex\n"
-        f"  gazeprobe overlay {results} --clip {made.overlay.clip} --out {shlex.quote(str(made.figure.with_name('clip.mp4')))}\n"
+        f"  gazeprobe overlay {results} --clip {made.overlay.clip} --out clip.mp4\n"
         f"  gazeprobe check --data {manifest}",
         err=format != "table",
     )

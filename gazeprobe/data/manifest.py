@@ -77,7 +77,7 @@ def study_from_rows(
             video = videos.get(video_path)
             samples = None
             if gaze is None:
-                faults.add("error", "missing_gaze", "video", "without a gaze file named", video_path)
+                faults.add("error", "unnamed_gaze", "video", "with no gaze file in the manifest", video_path)
             else:
                 samples = read_gaze_file(gaze, partial(read_gaze, gaze, video) if video else None, faults)
             time = video.time if video else np.empty(0)

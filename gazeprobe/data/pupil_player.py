@@ -58,7 +58,7 @@ def _frame_times(folder: Path, video: Video) -> np.ndarray:
         raise GazeprobeError(f"{folder} has no world_timestamps.csv or .npy. Export with the World Video Exporter on.")
     if times.shape != (len(video),):
         raise GazeprobeError(
-            f"{path} lists {times.size:,} frames, but {video.path} has {len(video):,}. Use the video of the same export."
+            f"{path} lists {times.size:,} frames, but {video.path} has {len(video):,}. Use those of one export."
         )
     if not (np.diff(times) >= 0).all():
         raise GazeprobeError(f"{path} has times that are missing or out of order. Export the recording again.")

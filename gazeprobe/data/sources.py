@@ -11,7 +11,7 @@ from gazeprobe.data.manifest import Row, read_manifest, study_from_rows
 from gazeprobe.data.study import Faults, Finding, Study, choose_split
 from gazeprobe.errors import GazeprobeError, require_count, some
 
-_MISSING = ("missing_video", "missing_gaze")
+_MISSING = ("missing_video", "missing_gaze", "unnamed_gaze")
 
 
 def read_study(
@@ -51,9 +51,11 @@ def read_study(
     return replace(study, findings=study.findings + _coverage(study))
 
 
-def require_runnable(study: Study) -> None:
-    """Raise all of a study's errors as one."""
-    errors = [finding for finding in study.findings if finding.severity == "error"]
+def require_runnable(study: Study, *, needs_gaze: bool = True) -> None:
+    """Raise all of a study's errors as one. Without ``needs_gaze``, a manifest need name no gaze."""
+    errors = [
+        found for found in study.findings if found.severity == "error" and (needs_gaze or found.kind != "unnamed_gaze")
+    ]
     if errors:
         lines = [f"{study.source} cannot be analysed as it is.", *(finding.describe() for finding in errors)]
         if all(finding.kind in _MISSING for finding in errors) and study.videos:

@@ -153,7 +153,7 @@ def choose_split(source: Path, splits: Iterable[str], asked: str | None, fallbac
 
 
 def read_gaze_file(path: Path, read: Callable[[], Samples] | None, faults: Faults) -> Samples | None:
-    """Call ``read`` for a gaze file's samples, noting what is wrong with it. Without ``read``, only look for the file."""
+    """Call ``read`` for a gaze file's samples, noting its faults. Without ``read``, only look for the file."""
     if not path.is_file():
         faults.add("error", "missing_gaze", "gaze file", "not found", path)
         return None

@@ -74,7 +74,9 @@ def probe(path: Path) -> Video:
             raise GazeprobeError(f"{path} holds no video stream.")
         stream = container.streams.video[0]
         timed = container.format.name.startswith(_TIMED_CONTAINERS)
-        first, stamps, key_stamps = None, [], []
+        first = None
+        stamps: list[int] = []
+        key_stamps: list[int] = []
         for packet in container.demux(stream):
             if packet.is_corrupt:
                 raise GazeprobeError(f"{path} is damaged or cut short near frame {len(stamps)}. Restore it.")

@@ -20,8 +20,8 @@ from gazeprobe.models.model import Model
 MAX_PROBABILITY_SHIFT = 0.03
 # ...and moves the maps, scaled to 0..1 in each time step, by no more than this root mean square.
 MAX_MAP_SHIFT = 0.02
-# A smaller network gains too little from a reduced precision to be worth its error.
-_SMALL_NETWORK_WEIGHTS = 1_000_000
+# A smaller network or a shorter run gains too little from a reduced precision to be worth its error.
+_FEWEST_WEIGHTS, _FEWEST_WINDOWS = 1_000_000, 32
 _REWRITE_TOLERANCE = 1e-3
 
 
@@ -34,14 +34,19 @@ class Engine:
     check: dict[str, float]
 
 
-def precision_to_try(model: Model, method: str, device: torch.device) -> str | None:
-    """The reduced precision that ``--precision auto`` may take, if it passes the check."""
-    large = sum(weight.numel() for weight in model.net.parameters()) >= _SMALL_NETWORK_WEIGHTS
+def precision_to_try(model: Model, method: str, device: torch.device, windows: int) -> str | None:
+    """The reduced precision that ``--precision auto`` may take for a run of so many windows, if it passes the check."""
+    large = sum(weight.numel() for weight in model.net.parameters()) >= _FEWEST_WEIGHTS and windows >= _FEWEST_WINDOWS
     return reduced_precision(device) if large and method in ("auto", "cam", "hirescam") else None
 
 
-def set_up(model: Model, windows: Sequence[Window], device: torch.device, method: str, precision: str) -> Engine:
-    """Try the model on some first windows, and return the fastest way of running it that gives its results."""
+def set_up(
+    model: Model, windows: Sequence[Window], device: torch.device, method: str, precision: str, check: bool
+) -> Engine:
+    """Try the model on some first windows, and return the fastest way of running it that gives its results.
+
+    With ``check``, a reduced ``precision`` is taken only if it stays close to fp32.
+    """
     inputs = model_inputs(model, windows, device, real_gaze=True)
     first = tuple(tensor[:1] for tensor in inputs)
     try:
@@ -62,30 +67,31 @@ def set_up(model: Model, windows: Sequence[Window], device: torch.device, method
         )
     chosen = ("cam" if trial.head else "hirescam") if method == "auto" else method
 
-    rewritten = faster(plain, folds, "fp32")
+    rewritten = faster(plain, folds, "fp32", first)
     rewrites = _reproduces(rewritten, first, trial)
     exact = Explainer(rewritten if rewrites else plain, chosen, tuple(trial.grids[0].shape[2:]), trial.head)
-    wanted = precision_to_try(model, method, device) if precision == "auto" else precision
-    if wanted is None or wanted == "fp32":
+    if precision == "fp32":
         return Engine(exact, exact, {})
 
     try:
         network = (
-            faster(plain, folds, wanted)
+            faster(plain, folds, precision, first)
             if rewrites
-            else Network(model, private_copy(model.net, device), device, wanted)
+            else Network(model, private_copy(model.net, device), device, precision)
         )
         reduced = replace(exact, network=network)
-        if precision != "auto":
+        if not check:
             reduced.logits(first)
             return Engine(reduced, exact, {})
-        check = _shifts(exact, reduced, inputs)
+        shifts = _shifts(exact, reduced, inputs)
     except (RuntimeError, TypeError) as error:  # an operation has no kernel in this precision
-        if precision != "auto":
-            raise GazeprobeError(f"{model.name} does not run in {wanted} ({error}). Use --precision fp32.") from error
+        if not check:
+            raise GazeprobeError(
+                f"{model.name} does not run in {precision} ({error}). Use --precision fp32."
+            ) from error
         return Engine(exact, exact, {})
-    passed = check["probability_shift"] <= MAX_PROBABILITY_SHIFT and check["map_shift"] <= MAX_MAP_SHIFT
-    return Engine(reduced if passed else exact, exact, check)
+    passed = shifts["probability_shift"] <= MAX_PROBABILITY_SHIFT and shifts["map_shift"] <= MAX_MAP_SHIFT
+    return Engine(reduced if passed else exact, exact, shifts)
 
 
 def _reproduces(network: Network, inputs: Inputs, trial: Trial) -> bool:

@@ -20,8 +20,8 @@ def choose_device(name: str) -> torch.device:
 def reduced_precision(device: torch.device) -> str | None:
     """The reduced precision that the hardware computes natively, if any."""
     if device.type == "cuda":
-        major, _ = torch.cuda.get_device_capability(device)
-        return "bf16" if major >= 8 else "fp16" if major == 7 else None
+        # As fast as bf16 on tensor cores, with three more bits. A batch that overflows is run again in fp32.
+        return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else None
     native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return "bf16" if device.type == "cpu" and native else None
 

@@ -78,9 +78,9 @@ def _hirescam(logits: torch.Tensor, grids: list[torch.Tensor], target: torch.Ten
 
     It is multiplied by the number of cells, so that under a linear head it is the classic CAM less the bias.
     """
-    slopes = gradients(logits.gather(1, target[:, None]).sum(), grids)
+    slopes = gradients(logits.gather(1, target[:, None]).sum() * grids[0][0, 0].numel(), grids)
     products = [(slope.float() * grid.detach().float()).sum(1) for slope, grid in zip(slopes, grids, strict=True)]
-    return torch.stack(products).sum(0) * products[0][0].numel()
+    return torch.stack(products).sum(0)
 
 
 def _gradcam(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torch.Tensor:

@@ -56,8 +56,8 @@ class Donors:
                 self.kinds[kind] += len(frames)
                 return donors, np.full((len(frames), len(donors)), 1 / len(donors), dtype=np.float32)
 
-        low, high = self._first[clip], self._first[clip] + self._size[clip]
-        donors = np.union1d(self._sample(low, high, overlapping[:0]), self._order[[low, high - 1]])
+        first, stop = self._first[clip], self._first[clip] + self._size[clip]
+        donors = np.union1d(self._sample(first, stop, overlapping[:0]), self._order[[first, stop - 1]])
         far = np.abs(self._seconds[frames, None] - self._seconds[donors]) >= LONE_GAP_SECONDS - 1e-9
         if not far.any(axis=1).all():
             self.kinds["none"] += len(frames)
@@ -67,7 +67,7 @@ class Donors:
 
     def _sample(self, low: int, high: int, without: np.ndarray) -> np.ndarray:
         gaps = sorted((self._first[clip], self._size[clip]) for clip in without if low <= self._first[clip] < high)
-        size = high - low - sum(length for _, length in gaps)
+        size = int(high - low - sum(length for _, length in gaps))
         if size > self._most:
             self._draws += 1
             places = low + ((np.arange(self._most) + self._draws * _GOLDEN % 1) * size / self._most).astype(int)
@@ -87,7 +87,7 @@ class Chance:
         self._change, self._lost = np.zeros((units.count, measures)), np.zeros(units.count)
 
     def add(self, frames: np.ndarray, donors: np.ndarray, weights: np.ndarray, tally: np.ndarray) -> None:
-        """Add frames of one unit. ``weights`` is (frames, donors), and ``tally`` (measures, donors) sums over frames."""
+        """Add frames of one unit. ``weights`` is (frames, donors); ``tally`` (measures, donors) sums over frames."""
         own, count = self._units.index[frames[0]], len(frames)
         weight = weights.sum(axis=0, dtype=np.float64)
         total = tally.sum(axis=1) * count / weight.sum()

@@ -4,7 +4,7 @@ import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -53,7 +53,7 @@ def _parts(value: object, seen: dict[int, object]) -> Iterator[str | memoryview]
             yield from _parts(member, seen)
 
 
-def _members(value: object) -> list[object]:
+def _members(value: object) -> Sequence[object]:
     """What ``value`` is made of, in a fixed order."""
     if isinstance(value, nn.Module):
         state = {name: item for name, item in vars(value).items() if name not in _BOOKKEEPING}

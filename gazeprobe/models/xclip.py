@@ -1,5 +1,6 @@
 """X-CLIP (Ni et al., 2022) from Hugging Face: a zero-shot model, which scores video against the classes' names."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -84,8 +85,10 @@ def load_xclip(name: str, classes: Sequence[str]) -> Model:
 @contextmanager
 def _loading(name: str, logging: Any) -> Iterator[None]:
     """Word the library's failures, and keep its notices out of the output: what they report is checked here."""
-    verbosity = logging.get_verbosity()
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
     try:
         yield
     except (OSError, ValueError) as error:
@@ -94,3 +97,5 @@ def _loading(name: str, logging: Any) -> Iterator[None]:
         ) from error
     finally:
         logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -46,12 +46,12 @@ def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
         _claim(folder)
 
     say("Generating a study: six people, each taking foods from a table")
-    manifest = tabletop.generate_study(work / "tabletop", seed=seed)
+    manifest = tabletop.generate_study(work / "generated", seed=seed)
     say("Training a small ResNet I3D to name the food")
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
         torch.manual_seed(seed)
         net = ResNetI3D(len(tabletop.CLASSES), depths=(1, 1), width=12, dropout=0.0)
-        model = Model(net, net.last_stage, tabletop.CLASSES, frames=8, stride=2, resize=64, crop=64)
+        model = Model(net, net.last_stage, tabletop.CLASSES, frames=16, stride=1, resize=64, crop=64)
         train_quickly(model, read_study(manifest, split="train"), steps=_STEPS, seed=seed)
     checkpoint = work / "model.safetensors"
     save_checkpoint(model, checkpoint, data=manifest, test_split="test", overwrite=True)

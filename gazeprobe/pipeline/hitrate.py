@@ -64,12 +64,11 @@ class HitRate:
     @property
     def title(self) -> str:
         """The model and the data."""
-        settings = self.settings
+        settings, data = self.settings, Path(self.settings["data"])
+        name = data.parent.name if data.name == "manifest.csv" else data.name
         split = f", split {settings['split']}" if settings["split"] else ""
         people = f", {counted(settings['participants'], 'participant')}" if settings["participants"] else ""
-        return (
-            f"{settings['model']} on {Path(settings['data']).name}{split}: {counted(settings['clips'], 'clip')}{people}"
-        )
+        return f"{settings['model']} on {name}{split}: {counted(settings['clips'], 'clip')}{people}"
 
     def to_text(self, format: str = "table") -> str:
         """What the command prints: ``table``, ``csv``, ``json``, ``markdown`` or ``latex``."""
@@ -216,7 +215,7 @@ def fractions(name: str, values: Iterable[float], *, zero: bool) -> list[float]:
 
 def _settings(run: Run, scoring: Scoring, scores: Scores) -> dict[str, Any]:
     return {
-        **{name: run.provenance[name] for name in ("model", "method", "windows", "precision", "gaze_input")},
+        **{name: run.provenance[name] for name in ("model", "method", "windows", "precision", "device", "gaze_input")},
         "circular": run.provenance["gaze_input"] == "real",
         "layer": run.model["layer"],
         "grid": list(run.grid),
@@ -238,8 +237,8 @@ def _warnings(run: Run, right: Accuracy) -> list[str]:
     warnings = [wording.CIRCULAR] if run.provenance["gaze_input"] == "real" else []
     if right.near_chance:
         warnings.append(
-            f"Accuracy ({right.top1:.1%} of {counted(right.clips, 'clip')}) is near chance ({1 / len(run.classes):.1%}). "
-            "Check the preprocessing and the order of the classes before trusting the maps."
+            f"Accuracy ({right.top1:.1%} of {counted(right.clips, 'clip')}) is near chance "
+            f"({1 / len(run.classes):.1%}). Check the preprocessing and the classes' order before trusting the maps."
         )
     if skipped := len(run.data["skipped_clips"]):
         warnings.append(f"{counted(skipped, 'clip')} left out of every figure, for a missing video or gaze file.")

@@ -93,7 +93,7 @@ def overlay(
     areas = [] if area is None else fractions("areas", [area], zero=False)
     thresholds = [] if areas else fractions("thresholds", [0.5 if threshold is None else threshold], zero=True)
 
-    with open_run(find_results(results, {"model": model, "data": data, **options}, scoring)) as run:
+    with open_run(find_results(results, {"model": model, "data": data, **options}, scoring, needs_gaze=False)) as run:
         scoring, index = scoring.fitted_to(run), _find_clip(run, clip)
         if out.exists() and any(out.resolve() == run.video(other)[0] for other in range(len(run.clips))):
             raise GazeprobeError(f"{out} is one of the study's own videos. Choose another name.")
@@ -175,7 +175,7 @@ def _marks(
             rows.append(
                 {"frame": number, "seconds": seconds, "outcome": outcome, "x": gaze[0], "y": gaze[1], "hit": hit}
             )
-            verdict = wording.OUTCOMES[outcome] if np.isnan(hit) else {0: "miss", 1: "hit"}.get(hit, "tie")
+            verdict = wording.OUTCOMES[outcome] if np.isnan(hit) else {0.0: "miss", 1.0: "hit"}.get(hit, "tie")
             # Of a plateau at the mask's edge, draw what is nearer the truth: all of it or none.
             level = block.masks.low[0, 0] if block.masks.tie[0, 0] >= 0.5 else np.nextafter(block.masks.high[0, 0], 2)
             picture = frames.maps[row] if frames.has_map[row] else None

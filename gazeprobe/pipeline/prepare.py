@@ -32,7 +32,7 @@ class Prepared:
     overwrite: bool
 
 
-def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: bool) -> Prepared:
+def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: bool, needs_gaze: bool) -> Prepared:
     """Check the output, the model's name, the data and, where the classes are known, the labels."""
     if out is not None:
         if out.suffix.lower() not in (".h5", ".hdf5") or out.is_dir():
@@ -57,7 +57,7 @@ def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: boo
         gaze_offset=request.gaze_offset,
         skip_missing=request.skip_missing,
     )
-    require_runnable(study)
+    require_runnable(study, needs_gaze=needs_gaze)
     if request.split is None and len(study.splits) > 1:
         say(f"Split: {study.split}, as recorded in {source.name}")
     for finding in study.findings:

@@ -85,6 +85,7 @@ def find_results(
     scoring: Scoring,
     out: PathLike | None = None,
     overwrite: bool = False,
+    needs_gaze: bool = True,
 ) -> Path:
     """The results file to analyse: the one given, or that of a model pass, which is run unless it is stored."""
     if unknown := options.keys() - {field.name for field in fields(Request)}:
@@ -102,7 +103,9 @@ def find_results(
 
     from gazeprobe.pipeline.prepare import prepare
 
-    prepared = prepare(Request(**given), scoring, None if out is None else Path(out).expanduser(), overwrite)
+    prepared = prepare(
+        Request(**given), scoring, None if out is None else Path(out).expanduser(), overwrite, needs_gaze
+    )
 
     from gazeprobe.pipeline.run import run_model
 

@@ -66,7 +66,8 @@ class _Pass:
         # The precisions that would answer this request, each with the fingerprint of a run in it. A reduced precision
         # that was never checked does not answer "auto".
         asked = self.request.precision
-        reduced = precision_to_try(model, self.request.method, device)
+        self.segments = plan_segments(self.study.clips, model.span, self.request.windows)
+        reduced = precision_to_try(model, self.request.method, device, self.segments[-1].rows.stop)
         precisions = [asked] if asked != "auto" else ["fp32", *filter(None, [reduced])]
         self.fingerprints = {
             name: digest(self.settings, model.settings(), name, name == "fp32" or asked == "auto")
@@ -101,15 +102,15 @@ class _Pass:
         return None
 
     def _compute(self) -> Path:
-        segments = plan_segments(self.study.clips, self.model.span, self.request.windows)
-        precision, finished = self.request.precision, set()
+        segments, precision = self.segments, list(self.fingerprints)[-1]
+        finished: set[int] = set()
         for name, fingerprint in self.fingerprints.items():
             if done := Shards(self.path(name), fingerprint).finished():
                 precision, finished = name, done
         if finished:
             say(f"Resuming: {len(finished):,} of {counted(len(segments), 'segment')} are done")
         if pending := [segment for segment in segments if segment.first_window not in finished]:
-            precision = self._sweep(pending, precision)
+            precision = self._sweep(pending, precision, check=self.request.precision == "auto" and not finished)
         path, fingerprint = self.path(precision), self.fingerprints[precision]
         shards = Shards(path, fingerprint)
         write_results(path, fingerprint, self.study, self.model.settings(), segments, shards)
@@ -117,7 +118,7 @@ class _Pass:
         say(f"Results: {path}")
         return path
 
-    def _sweep(self, segments: Sequence[Segment], precision: str) -> str:
+    def _sweep(self, segments: Sequence[Segment], precision: str, *, check: bool) -> str:
         """Run the model on these segments, into shards. Returns the precision used."""
         began, request = time.monotonic(), self.request
         spare_cores = processors() // 4 if self.device.type == "cpu" else processors() - 1
@@ -125,7 +126,7 @@ class _Pass:
         total = sum(len(segment.starts) for segment in segments)
         with closing(feed.windows(places(segments))) as windows, working("Running windows", total) as advance:
             first = list(islice(windows, _FIRST_WINDOWS))
-            engine = set_up(self.model, first[::_CHECK_EVERY], self.device, request.method, precision)
+            engine = set_up(self.model, first[::_CHECK_EVERY], self.device, request.method, precision, check)
             self._require_scorable(engine, segments)
             precision = engine.explainer.network.precision
             batch_size = request.batch_size or (_BATCH_SIZE[self.device.type] if engine.explainer.batches else 1)

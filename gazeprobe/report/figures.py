@@ -41,6 +41,7 @@ def _curves(axes: Axes, x: pd.Series, rows: pd.DataFrame) -> None:
     axes.plot(x, 100 * rows["disc_hit_rate"], "^:", color=_GREY, markersize=3.5, label="Fixed disc")
     axes.set_ylim(-2, 102)
     axes.grid(axis="y", color="0.92")
+    axes.set_axisbelow(True)
     sns.despine(ax=axes)
 
 

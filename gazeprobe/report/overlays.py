@@ -48,7 +48,7 @@ def draw(picture: np.ndarray, marks: Marks, crop: Crop, interpolation: str) -> I
         size = (right - left, bottom - top)
         values = np.asarray(Image.fromarray(marks.map.astype(np.float32)).resize(size, _RESAMPLING[interpolation]))
         heat = Image.fromarray((values * 255).astype(np.uint8))
-        opacity = heat.point([40 + value * 110 // 255 for value in range(256)])
+        opacity = heat.point([25 + value**2 * 135 // 255**2 for value in range(256)])
         heat.putpalette(_HEAT)
         image.paste(heat.convert("RGB"), (left, top), opacity)
         image.paste(_PAPER, (left, top), Image.fromarray(_outline(values >= marks.level, line)))

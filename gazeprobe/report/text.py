@@ -59,8 +59,13 @@ def render(result: Result, format: str) -> str:
         return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     if format == "csv":
         return result.to_frame().map(_not_formula).to_csv(index=False, lineterminator="\n")
+    return render_document(result.document(), format)
+
+
+def render_document(document: Document, format: str) -> str:
+    """Tables and notes as ``table``, ``markdown`` or ``latex``."""
     block = {"table": _plain, "markdown": _markdown, "latex": _latex}[format]
-    return "\n\n".join(block(part) for part in result.document() if part) + "\n"
+    return "\n\n".join(block(part) for part in document if part) + "\n"
 
 
 def with_nulls(value: Any) -> Any:

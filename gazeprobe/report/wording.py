@@ -64,7 +64,7 @@ def method_notes(settings: dict[str, Any]) -> list[str]:
         "Gaze: fixations only" if settings["events"] == "fixations" else "Gaze: fixations, saccades and other events"
     )
     if unlabelled and settings["events"] == "fixations":
-        events = f"Gaze: fixations where labelled, and all tracked samples in {counted(unlabelled, 'recording')} without events"
+        events = f"Gaze: fixations where labelled; all tracked samples in {counted(unlabelled, 'recording')} without"
     null = settings["null"]
     return [
         f"Maps: {METHODS[settings['method']]} of the {settings['target']} class at {', '.join(settings['layer'])}, "

@@ -20,7 +20,7 @@ def train_quickly(
     rng = np.random.default_rng(seed)
     clips = [_decode(study, clip, model) for clip in study.clips]
     labels = torch.from_numpy(class_indices(study.clips, model.classes))
-    net = model.net.to(memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    net = model.net.to(memory_format=torch.channels_last_3d).train()
     optimiser = torch.optim.AdamW(net.parameters(), rate, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
     with working("Training steps", steps) as advance:
