@@ -1,0 +1,1 @@
+"""Runnable studies. Start each from the repository's root, as ``python -m analyses.NAME``."""

@@ -1,0 +1,75 @@
+"""The benchmark's work: generated clips of EGTEA's size and lengths, and a ResNet-50 I3D with ImageNet weights."""
+
+import csv
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from PIL import Image
+from safetensors.torch import load_file
+
+from gazeprobe.data.encoding import write_mp4
+from gazeprobe.models import Model, ResNetI3D, save_checkpoint
+from gazeprobe.models.inflate import inflate
+
+# Frames a clip, at 40 evenly spaced quantiles of EGTEA's test split 1. Of the paper's ten windows a clip, 44.5% differ
+# on these lengths, and 44.3% on the whole split.
+LENGTHS = (
+    *(18, 20, 21, 25, 26, 28, 29, 30, 31, 33, 36, 37, 38, 40, 41, 42, 44, 46, 49, 52),
+    *(54, 57, 62, 64, 67, 73, 77, 84, 88, 97, 103, 112, 123, 137, 169, 196, 237, 301, 442, 763),
+)
+CLASSES = [f"action {index}" for index in range(106)]
+_WIDTH, _HEIGHT, _RATE, _MARGIN = 640, 480, 24, 160
+
+
+def write_model(path: Path) -> None:
+    """Inflate ImageNet's ResNet-50. Its first 106 classes stand in for EGTEA's actions."""
+    weights = load_file(hf_hub_download("timm/resnet50.a1_in1k", "model.safetensors"))
+    net = ResNetI3D(len(CLASSES))
+    inflate(net, weights)
+    net.get_submodule("head.fc").load_state_dict(
+        {name: weights[f"fc.{name}"][: len(CLASSES)] for name in ("weight", "bias")}
+    )
+    model = Model(net, net.last_stage, CLASSES, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+    save_checkpoint(model, path, overwrite=True)
+
+
+def write_clips(folder: Path, seed: int = 0) -> Path:
+    """Write a video and a gaze table for each length, and their manifest."""
+    rng = np.random.default_rng(seed)
+    rows = [["video", "gaze", "label", "participant"]]
+    for index, length in enumerate(rng.permutation(LENGTHS)):
+        write_mp4(folder / f"{index}.mp4", _footage(length, rng), _RATE)
+        gaze = np.repeat(rng.normal((320, 300), (70, 60), (length, 2)), 8, axis=0)[:length]
+        np.savetxt(
+            folder / f"{index}.csv", np.c_[np.arange(length), gaze], "%.6g", ",", header="frame,x,y", comments=""
+        )
+        rows.append([f"{index}.mp4", f"{index}.csv", CLASSES[rng.integers(len(CLASSES))], f"P{index % 8}"])
+    with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "manifest.csv"
+
+
+def _footage(length: int, rng: np.random.Generator) -> Iterator[tuple[float, np.ndarray]]:
+    """A camera that sways over a scene with detail at every scale, with sensor noise so that decoding has work to do."""
+    size = (_WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN)
+    scene = np.zeros((size[1], size[0], 3))
+    for cells, contrast in ((5, 130), (17, 70), (60, 40), (240, 25)):
+        noise = Image.fromarray(rng.integers(0, 256, (cells, cells, 3), dtype=np.uint8))
+        scene += (
+            np.asarray(noise.resize(size, Image.Resampling.BICUBIC if cells > 20 else Image.Resampling.NEAREST))
+            / 255
+            * contrast
+        )
+    picture, phase = scene.clip(0, 245).astype(np.uint8), rng.uniform(0, 6, 2)
+    for frame in range(length):
+        left, top = (_MARGIN * (1 + np.sin(phase + frame / np.array([23, 31])))).astype(int)
+        grain = rng.integers(0, 8, (_HEIGHT, _WIDTH, 1), dtype=np.uint8)
+        yield frame / _RATE, picture[top : top + _HEIGHT, left : left + _WIDTH] + grain
+
+
+if __name__ == "__main__":
+    write_model(Path(sys.argv[1], "model.safetensors"))
+    write_clips(Path(sys.argv[1]))
