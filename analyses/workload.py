@@ -53,7 +53,7 @@ def write_clips(folder: Path, seed: int = 0) -> Path:
 
 
 def _footage(length: int, rng: np.random.Generator) -> Iterator[tuple[float, np.ndarray]]:
-    """A camera that sways over a scene with detail at every scale, with sensor noise so that decoding has work to do."""
+    """A camera that sways over a scene with detail at every scale, with noise so that decoding has work to do."""
     size = (_WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN)
     scene = np.zeros((size[1], size[0], 3))
     for cells, contrast in ((5, 130), (17, 70), (60, 40), (240, 25)):

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from gazeprobe import limits
 from gazeprobe.data.gaze import typical_step
@@ -17,6 +17,8 @@ from gazeprobe.errors import GazeprobeError
 
 # Containers whose packets carry true presentation times. Any other is counted by decoding it, and never sought.
 _TIMED_CONTAINERS = ("mov", "matroska")
+# Without the last two flags, the scaler takes a shortcut at even widths that darkens the picture by 1.5 levels.
+_SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ class FrameReader:
             with _decoding(self.video.path):
                 frame = self._frame(int(index))
                 picture = self._scaler.reformat(
-                    frame, width, height, "rgb24", interpolation="BILINEAR", src_color_range=frame.color_range
+                    frame, width, height, "rgb24", interpolation=_SCALING, src_color_range=frame.color_range
                 ).to_ndarray()
             picture = picture.swapaxes(0, 1) if transpose else picture
             yield picture[:: -1 if flip_y else 1, :: -1 if flip_x else 1]

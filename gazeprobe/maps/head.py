@@ -45,10 +45,13 @@ def try_network(network: Network, inputs: Inputs) -> Trial:
 
     logits, grids = network.run(inputs, as_leaf)
     _require_one_grid(network, grids)
-    size = 3 * max(float(grid.detach().nan_to_num(0, 0, 0).abs().max()) for grid in grids) or 1.0
-    other_logits, other_grids = network.run(
-        tuple(tensor + noise(tensor) for tensor in inputs), lambda grid: as_leaf(noise(grid, size))
-    )
+    size = 10 * max(1.0, *(float(grid.detach().nan_to_num(0, 0, 0).abs().max()) for grid in grids))
+
+    def other_features(grid: torch.Tensor) -> torch.Tensor:
+        # Noise in the cells alone would average away in the pooling, and hide what follows it.
+        return as_leaf(noise(grid, size) + noise(grid[:, :, :1, :1, :1], size))
+
+    other_logits, other_grids = network.run(tuple(tensor + noise(tensor) for tensor in inputs), other_features)
     _require_logits(model.name, torch.cat([logits, other_logits]).detach())
 
     mix = noise(logits)

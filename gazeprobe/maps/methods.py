@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
+from gazeprobe.errors import GazeprobeError
 from gazeprobe.maps.head import LinearHead
 from gazeprobe.maps.inputs import Inputs
 from gazeprobe.maps.network import Network, as_leaf, gradients
@@ -44,16 +45,29 @@ class Explainer:
 
     def logits(self, inputs: Inputs) -> torch.Tensor:
         """Logits alone."""
+        if self.method == "cam" and self.head:
+            return self._cams(self.head, inputs).mean((2, 3, 4))
         with torch.no_grad():
-            if self.head:
-                return self.head.maps(self.network.run(inputs)[1]).mean((2, 3, 4))
             return self.network(*inputs)
+
+    def _cams(self, head: LinearHead, inputs: Inputs) -> torch.Tensor:
+        """Every class's map. Their means are the logits in fp32, and are held against the network's own."""
+        with torch.no_grad():
+            logits, grids = self.network.run(inputs)
+            maps = head.maps(grids)
+        tolerance = 1e-3 if self.network.precision == "fp32" else 0.1
+        gap = (logits - maps.mean((2, 3, 4))).nan_to_num(0, 0, 0).abs().max()
+        if gap > tolerance * maps.abs().max():
+            raise GazeprobeError(
+                f"The head of {self.network.model.name} was linear on the first window, but is not on a later one. "
+                "Pass --method hirescam."
+            )
+        return maps
 
     def __call__(self, inputs: Inputs, wanted: Wanted) -> Explained:
         """Explain the wanted classes; the classic CAM explains all, at no further cost."""
         if self.method == "cam" and self.head:
-            with torch.no_grad():
-                maps = self.head.maps(self.network.run(inputs)[1])
+            maps = self._cams(self.head, inputs)
             logits = maps.mean((2, 3, 4))
             return Explained(logits, torch.arange(logits.shape[1]).expand_as(logits), maps)
 

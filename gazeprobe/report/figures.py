@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 
 import pandas as pd
 import seaborn as sns
@@ -20,7 +21,7 @@ def hit_rate_figure(
     """Hit rate and chance against threshold, and against area, on a new figure or on two given axes."""
     if axes is None:
         axes = list(Figure(figsize=(7.2, 3.3), layout="constrained").subplots(1, 2, sharey=True))
-        axes[0].figure.suptitle(title, fontsize=10, parse_math=False, wrap=True)
+        axes[0].figure.suptitle("\n".join(fill(line, 90) for line in title.splitlines()), fontsize=10, parse_math=False)
     left, right = axes
     by_threshold, by_area = by_threshold.sort_values("threshold"), by_area.sort_values("area")
     _curves(left, by_threshold["threshold"], by_threshold)
