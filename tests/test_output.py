@@ -123,7 +123,7 @@ def test_the_video_has_every_frame_with_gaze_and_outline_in_place(blobs):
     with FrameReader(video) as reader:
         for picture, point in zip(reader.read(range(33)), 4 * gaze, strict=True):
             ring = np.argwhere(np.abs(picture.astype(int) - GAZE_COLOUR).sum(2) < 170)[:, ::-1] + 0.5
-            np.testing.assert_allclose(ring.mean(0), point, atol=2)
+            np.testing.assert_allclose((ring.min(0) + ring.max(0)) / 2, point, atol=2)
             outline = np.argwhere(picture[20:].min(2) > 190)[:, ::-1] + (0, 20)
             assert 20 < np.median(np.hypot(*(outline - point).T)) < 45
 

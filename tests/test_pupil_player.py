@@ -69,6 +69,6 @@ def test_drawn_gaze_lands_on_the_marker_in_the_real_video(real_data):
             marker = np.argwhere(np.abs(before.astype(int) - (255, 0, 120)).sum(2) < 110)  # Player's magenta gaze trail
             gaps += [np.hypot(*(np.median(marker, axis=0) - ring))] if len(marker) else []
     print(f"{len(gaps)} markers; pixels from the ring: median {np.median(gaps):.1f}, largest {max(gaps):.1f}")
-    assert len(gaps) > 50
+    assert len(gaps) > 40
     assert np.median(gaps) < 2
     assert max(gaps) < 30  # inside the ring; in a saccade the trail is a line

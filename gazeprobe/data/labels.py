@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gazeprobe.data.study import Clip
+from gazeprobe.data.tables import plain
 from gazeprobe.errors import GazeprobeError, counted, some
 from gazeprobe.files import read_lines
 
@@ -65,4 +66,4 @@ def resolve_target(target: str, clips: Sequence[Clip], classes: Sequence[str], s
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return plain(name.replace("_", " "))

@@ -11,7 +11,7 @@ from gazeprobe import limits
 from gazeprobe.data import pupil_player
 from gazeprobe.data.gaze import MAX_GAP_SECONDS, Track
 from gazeprobe.data.study import Clip, Faults, Study, choose_split, probe_videos, read_gaze_file
-from gazeprobe.data.tables import Table, read_table
+from gazeprobe.data.tables import Table, plain, read_table
 from gazeprobe.data.trackers import read_gaze
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError
@@ -149,6 +149,6 @@ def _path(manifest: Path, cell: str) -> Path:
 
 
 def _one_spelling(cells: list[str]) -> list[str]:
-    """Give cells that differ only in letter case or spacing the spelling of the first."""
+    """Give cells that differ only in spelling that of the first."""
     first: dict[str, str] = {}
-    return [first.setdefault(" ".join(cell.casefold().split()), cell) for cell in cells]
+    return [first.setdefault(plain(cell), cell) for cell in cells]

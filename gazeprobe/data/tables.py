@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -68,9 +69,14 @@ class Table:
         return values
 
 
+def plain(text: str) -> str:
+    """Text without what only its spelling decides: letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def column_name(heading: str) -> str:
     """``"L POR X [px]"`` becomes ``l_por_x_px``."""
-    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
+    return re.sub(r"\W+", "_", plain(heading)).strip("_")
 
 
 def read_table(
