@@ -2,10 +2,13 @@
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
-METHODS = ("auto", "cam", "hirescam", "gradcam", "integrated-gradients", "occlusion")
+METHODS = ("auto", "cam", "hirescam", "gradcam", "integrated-gradients", "occlusion", "attention")
 GAZE_INPUTS = ("uniform", "real")
 TARGETS = ("true", "predicted")
 SCALES = ("frame", "clip", "sigmoid", "class-softmax")
 INTERPOLATIONS = ("linear", "nearest")
 EVENTS = ("fixations", "all")
+FLOWS = ("tvl1", "dis", "frames")
+CONSENSUSES = ("probabilities", "logits")
+INPUT_CHANNELS = {"rgb": 3, "flow": 2, "gaze": 1}
 FORMATS = ("table", "csv", "json", "markdown", "latex")

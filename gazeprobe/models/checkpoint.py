@@ -11,10 +11,18 @@ from torch import nn
 from gazeprobe.errors import GazeprobeError, some
 from gazeprobe.files import PathLike, check_output, relative_to_file, replacing
 from gazeprobe.models import description
+from gazeprobe.models.inception import InceptionI3D
 from gazeprobe.models.model import Model
 from gazeprobe.models.resnet import ResNetI3D
+from gazeprobe.models.stam import STAM
+from gazeprobe.models.streams import StreamNet
 
-_ARCHITECTURES: dict[str, type[nn.Module]] = {"resnet-i3d": ResNetI3D}
+_ARCHITECTURES: dict[str, type[nn.Module]] = {
+    "resnet-i3d": ResNetI3D,
+    "inception-i3d": InceptionI3D,
+    "streams": StreamNet,
+    "stam": STAM,
+}
 
 
 def save_checkpoint(
@@ -23,6 +31,8 @@ def save_checkpoint(
     *,
     data: PathLike | None = None,
     test_split: str | None = None,
+    flow_frames: PathLike | None = None,
+    training: Mapping[str, object] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a model whose network is one of gazeprobe's.
@@ -32,6 +42,8 @@ def save_checkpoint(
         path: Ends in ``.safetensors``.
         data: The dataset that analyses use when they are given none.
         test_split: The split that they use when they are given none.
+        flow_frames: The folder of flow frames that they use when they are given none.
+        training: How the model was trained, as ``train`` records it.
         overwrite: Replace an existing file.
     """
     path = Path(path)
@@ -44,7 +56,11 @@ def save_checkpoint(
         "architecture": architecture,
         "config": model.net.config,
         "model": model.settings(),
-        "data": data and {"path": str(Path(data).resolve()), "relative_path": relative_to_file(Path(data), path)},
+        **{
+            name: place and [str(Path(place).resolve()), relative_to_file(Path(place), path)]
+            for name, place in (("data", data), ("flow_frames", flow_frames))
+        },
+        "training": training or {},
         "test_split": test_split,
     }
     weights = {name: value.detach().cpu().contiguous() for name, value in model.net.state_dict().items()}
@@ -60,7 +76,7 @@ def load_checkpoint(path: Path) -> Model:
     with torch.device("meta"):
         net = _ARCHITECTURES[described.architecture](**described.config)
     load_strictly(net, load_file(path), path)
-    return Model(net.eval(), **described.model, name=path.name)
+    return Model(net.eval(), **described.model, name=path.resolve().parent.name if path.stem == "model" else path.name)
 
 
 def load_strictly(net: nn.Module, weights: Mapping[str, torch.Tensor], source: object) -> None:

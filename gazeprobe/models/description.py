@@ -24,6 +24,8 @@ class Description:
         model: The fields of its ``Model``.
         data: The dataset that it was trained on, if recorded.
         test_split: That dataset's split to test it on, if recorded.
+        flow_frames: The folder of flow frames that it was trained on, if any.
+        training: The ``recipe``, its ``fingerprint``, and the ``split`` and ``clips`` (by ``clip_key``) trained on.
     """
 
     architecture: str
@@ -31,6 +33,21 @@ class Description:
     model: dict[str, Any]
     data: Path | None
     test_split: str | None
+    flow_frames: Path | None
+    training: dict[str, Any]
+
+
+def is_checkpoint(path: Path) -> bool:
+    """Whether a file is a whole safetensors file with a gazeprobe description."""
+    return KEY in (_metadata(path) or {})
+
+
+def _metadata(path: Path) -> dict[str, str] | None:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            return file.metadata() or {}
+    except (SafetensorError, OSError):
+        return None
 
 
 def read_description(path: Path) -> Description:
@@ -38,18 +55,25 @@ def read_description(path: Path) -> Description:
     remedy = (
         "For another library's checkpoint, build a gazeprobe.Model in a function and pass --model file.py:function."
     )
-    try:
-        with safe_open(path, framework="numpy") as file:
-            text = (file.metadata() or {}).get(KEY)
-    except (SafetensorError, OSError):
-        raise GazeprobeError(f"{path} is not a gazeprobe checkpoint, or is cut short. {remedy}") from None
-    if text is None:
+    if (metadata := _metadata(path)) is None:
+        raise GazeprobeError(f"{path} is not a gazeprobe checkpoint, or is cut short. {remedy}")
+    if KEY not in metadata:
         raise GazeprobeError(f"{path} holds weights, but no gazeprobe description of their network. {remedy}")
     try:
-        stored = json.loads(text)
+        stored = json.loads(metadata[KEY])
         if stored["version"] > VERSION:
             raise GazeprobeError(f"{path} was written by a newer gazeprobe (format {stored['version']}). Upgrade.")
-        data = stored["data"] and find_recorded(stored["data"]["path"], stored["data"]["relative_path"], path)
-        return Description(stored["architecture"], stored["config"], stored["model"], data, stored["test_split"])
+        data, flow = (
+            stored[name] and find_recorded(stored[name][0], stored[name][1], path) for name in ("data", "flow_frames")
+        )
+        return Description(
+            stored["architecture"],
+            stored["config"],
+            stored["model"],
+            data,
+            stored["test_split"],
+            flow,
+            stored["training"],
+        )
     except (ValueError, KeyError, TypeError):
         raise GazeprobeError(f"{path} has a damaged description. Restore the file.") from None

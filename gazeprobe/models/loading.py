@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
-from gazeprobe.models.description import read_description
+from gazeprobe.models.description import Description, read_description
 
 if TYPE_CHECKING:
     from gazeprobe.models.model import Model
@@ -27,8 +27,7 @@ class ModelSource:
         build: Loads it. A zero-shot model is given its vocabulary.
         zero_shot: Whether its classes are whatever it is given.
         classes: Its classes, where known.
-        data: The dataset that it records.
-        test_split: The split that it records.
+        about: What it says of itself, if it is a checkpoint.
         code: The file that builds it.
     """
 
@@ -36,8 +35,7 @@ class ModelSource:
     build: "Callable[[Sequence[str]], Model]"
     zero_shot: bool = False
     classes: Sequence[str] | None = None
-    data: Path | None = None
-    test_split: str | None = None
+    about: Description | None = None
     code: Path | None = None
 
     def load(self, classes: Sequence[str] | None) -> "Model":
@@ -73,9 +71,7 @@ def find_model(model: "Model | PathLike") -> ModelSource:
         if path.suffix == ".py":
             raise GazeprobeError(f"Name the function in {path} that builds the model, like --model {name}:build.")
         about = read_description(path)
-        return ModelSource(
-            name, lambda _: _checkpoint(path), False, about.model["classes"], about.data, about.test_split
-        )
+        return ModelSource(name, lambda _: _checkpoint(path), False, about.model["classes"], about)
     if (path / "config.json").is_file():
         return ModelSource(name, lambda classes: _hub(str(path), classes), zero_shot=True)
     if _HUB_NAME.fullmatch(name) and not path.exists() and not name.endswith(_FILE_ENDINGS):

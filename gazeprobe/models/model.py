@@ -7,10 +7,9 @@ from torch import nn
 
 from gazeprobe import choices
 from gazeprobe.data.labels import check_classes
+from gazeprobe.data.windows import require_protocol
 from gazeprobe.errors import GazeprobeError, require_choice, require_count, some
 from gazeprobe.models.layout import GRID, Layout
-
-_INPUTS = ("rgb", "gaze")
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,21 @@ class Model:
         crop: The side of the centre square then cut.
         mean: Subtracted from RGB in 0 to 1.
         std: Divides the result.
-        inputs: What ``net`` is called with. ``gaze`` is a (B, 1, T, H, W) map with mean 1 in each frame.
+        inputs: What ``net`` is called with. ``gaze`` is a (B, 1, T, H, W) map with mean 1 in each frame, and
+            ``flow`` is (B, 2, T, H, W): horizontal then vertical, with −20 to +20 pixels mapped onto −1 to 1.
         layout: The axes of the layer's output, in einops' notation: ``"(b t) c h w"`` for a 2D network run frame by
             frame, ``"b (t h w) c"`` for tokens.
         grid: The (t, h, w) size of the map, where the layout groups those axes.
         extra_tokens: How many tokens before and after the grid's are no part of it, such as a class token.
         gaze_sigma: The width of the gaze input's Gaussian, in pixels of the crop.
         gaze_events: Which samples make the gaze input: ``fixations`` or ``all``.
+        flow: The kind of flow that it was trained on: ``tvl1``, ``dis``, or the user's own ``frames``.
+        attention: Submodules that output the network's own (B, 1, T, H, W) attention map, for ``--method attention``.
+        stages: Three methods of ``net`` that together compute it, so that passes which differ only in gaze share
+            work: ``first(*inputs but gaze)``; ``second(that, gaze)``, which gives the list of the layers' features; and
+            ``third(list of their (B, C) means)``, which gives logits.
+        windows: The window protocol under which ``evaluate`` tests it: a number, ``cover`` or ``every:N``.
+        consensus: What ``evaluate`` averages over a clip's windows: ``probabilities`` or ``logits``.
         name: What results call the model.
     """
 
@@ -56,13 +63,18 @@ class Model:
     extra_tokens: tuple[int, int] = (0, 0)
     gaze_sigma: float = 40.0
     gaze_events: str = "fixations"
+    flow: str | None = None
+    attention: Sequence[str] = ()
+    stages: Sequence[str] = ()
+    windows: int | str = "cover"
+    consensus: str = "probabilities"
     name: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.net, nn.Module):
             raise GazeprobeError(f"net must be a torch.nn.Module; got {type(self.net).__name__}.")
         modules = dict(self.net.named_modules(remove_duplicate=False))
-        for layer in self.layers or [None]:
+        for layer in (*(self.layers or [None]), *self.attention):
             if layer not in modules:
                 shallow = sorted(filter(None, modules), key=lambda name: name.count("."))
                 raise GazeprobeError(f"The network has no layer {layer!r}. It has {some(shallow, 12)}.")
@@ -74,8 +86,14 @@ class Model:
             raise GazeprobeError(f"mean and std need three values each, std above 0; got {self.mean} and {self.std}.")
         if max(self.mean) > 1:
             raise GazeprobeError(f"mean and std apply to RGB in 0 to 1, but mean is {self.mean}. Divide both by 255.")
-        if "rgb" not in self.inputs or not set(self.inputs) <= set(_INPUTS):
-            raise GazeprobeError(f"inputs must be ('rgb',) or ('rgb', 'gaze'); got {self.inputs!r}.")
+        if not {"rgb", "flow"} & set(self.inputs) or not set(self.inputs) <= choices.INPUT_CHANNELS.keys():
+            raise GazeprobeError(f"inputs must be rgb, flow or both, with or without gaze; got {self.inputs!r}.")
+        if "flow" in self.inputs:
+            require_choice("flow, for a model with a flow input,", self.flow, choices.FLOWS)
+        if self.stages and (len(self.stages) != 3 or not all(hasattr(self.net, name) for name in self.stages)):
+            raise GazeprobeError(f"stages must name three methods of the network; got {self.stages!r}.")
+        require_protocol(self.windows)
+        require_choice("consensus", self.consensus, choices.CONSENSUSES)
         if not self.gaze_sigma > 0:
             raise GazeprobeError(f"gaze_sigma must be above 0; got {self.gaze_sigma!r}.")
         require_choice("gaze_events", self.gaze_events, choices.EVENTS)

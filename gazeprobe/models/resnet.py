@@ -6,19 +6,22 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from gazeprobe.errors import GazeprobeError
+from gazeprobe.errors import GazeprobeError, require_choice
+from gazeprobe.models.backbone import Backbone, GlobalAverage, classifier, convolution
 
 # The temporal kernel of each block's first convolution repeats this pattern, stage by stage.
 _TEMPORAL_KERNELS = ((3,), (3, 1), (3, 1), (1, 3))
 _EXPANSION = 4
+# The temporal stride of the stem and of its pool, and that pool's kernel and padding.
+_STEMS = {
+    "original": (2, (2, 3, 3), (0, 0, 0)),
+    "mmaction2": (2, (1, 3, 3), (0, 1, 1)),
+    "pyslowfast": (1, (1, 3, 3), (0, 1, 1)),
+}
 
 
 def _unit(inputs: int, outputs: int, kernel: tuple[int, int, int], stride: tuple[int, int, int]) -> nn.Sequential:
-    padding = (kernel[0] // 2, kernel[1] // 2, kernel[2] // 2)
-    conv = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False)
-    if not conv.weight.is_meta:  # about to be loaded; and drawing for a meta tensor imports torch's whole compiler
-        nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
-    return nn.Sequential(OrderedDict(conv=conv, bn=nn.BatchNorm3d(outputs)))
+    return nn.Sequential(OrderedDict(conv=convolution(inputs, outputs, kernel, stride), bn=nn.BatchNorm3d(outputs)))
 
 
 class Bottleneck(nn.Module):
@@ -37,8 +40,8 @@ class Bottleneck(nn.Module):
         return self.c(self.b(self.a(x).relu_()).relu_()).add_(self.shortcut(x)).relu_()
 
 
-class ResNetI3D(nn.Module):
-    """Maps (B, channels, T, H, W) video to (B, classes) logits.
+class ResNetI3D(Backbone):
+    """Maps (B, channels, T, H, W) video to (B, classes) logits or, without ``classes``, to features.
 
     With the defaults, 32×224×224 video gives 1024×4×14×14 features at ``res4`` and 2048×4×7×7 at ``res5``.
 
@@ -48,47 +51,42 @@ class ResNetI3D(nn.Module):
         width: Channels of the stem. Each stage's output has 4, 8, 16 and 32 times as many.
         channels: Channels of the input.
         dropout: The share of pooled features dropped in training.
+        variant: Whose stem to build: ``original``, ``mmaction2``, or ``pyslowfast``, which reaches the same grids
+            from a quarter of the frames. Their weights have the same shapes.
     """
 
     def __init__(
         self,
-        classes: int,
+        classes: int | None = None,
         *,
         depths: Sequence[int] = (3, 4, 6, 3),
         width: int = 64,
         channels: int = 3,
         dropout: float = 0.5,
+        variant: str = "original",
     ) -> None:
-        super().__init__()
+        super().__init__(
+            classes=classes, depths=depths, width=width, channels=channels, dropout=dropout, variant=variant
+        )
+        require_choice("variant", variant, _STEMS)
         if not 1 <= len(depths) <= 4 or min(*depths, width) < 1:
             raise GazeprobeError(f"depths takes 1 to 4 block counts and width a channel count; got {depths}, {width}.")
-        self.config = {"classes": classes, "depths": depths, "width": width, "channels": channels, "dropout": dropout}
-        self.stem = _unit(channels, width, (5, 7, 7), (2, 2, 2))
+        stride, pool_kernel, pool_padding = _STEMS[variant]
+        self.stem = _unit(channels, width, (5, 7, 7), (stride, 2, 2))
         # The pool and the ReLU commute, and the ReLU has an eighth of the work after it.
-        self.pool1 = nn.Sequential(nn.MaxPool3d((2, 3, 3), stride=2), nn.ReLU())
+        self.add_stage(
+            "pool1", nn.Sequential(nn.MaxPool3d(pool_kernel, (stride, 2, 2), pool_padding), nn.ReLU()), width
+        )
         inputs = width
         for index, (depth, kernels) in enumerate(zip(depths, _TEMPORAL_KERNELS, strict=False)):
+            if index == 1:
+                self.pool2 = nn.MaxPool3d((2, 1, 1))
             stage = nn.Sequential()
             for block in range(depth):
-                stride = 2 if index and not block else 1
-                stage.append(Bottleneck(inputs, width << index, kernels[block % len(kernels)], stride))
+                stage.append(
+                    Bottleneck(inputs, width << index, kernels[block % len(kernels)], 2 if index and not block else 1)
+                )
                 inputs = (width << index) * _EXPANSION
-            self.add_module(f"res{index + 2}", stage)
-            if index == 0:
-                self.pool2 = nn.MaxPool3d((2, 1, 1))
-        self.head = nn.Sequential(
-            OrderedDict(pool=GlobalAverage(), dropout=nn.Dropout(dropout), fc=nn.Linear(inputs, classes))
-        )
-        self.last_stage = f"res{len(depths) + 1}"
-
-    def forward(self, video: torch.Tensor) -> torch.Tensor:
-        for stage in self.children():
-            video = stage(video)
-        return video
-
-
-class GlobalAverage(nn.Module):
-    """(B, C, T, H, W) to (B, C)."""
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return features.mean(dim=(2, 3, 4))
+            self.add_stage(f"res{index + 2}", stage, inputs)
+        if classes:
+            self.head = classifier(inputs, classes, dropout, GlobalAverage())
