@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from PIL import Image
-from safetensors.torch import load_file
 
 from gazeprobe.data.encoding import write_mp4
 from gazeprobe.models import Model, ResNetI3D, save_checkpoint
-from gazeprobe.models.inflate import inflate
+from gazeprobe.models.pretrained import imagenet
 
 # Frames a clip, at 40 evenly spaced quantiles of EGTEA's test split 1. Of the paper's ten windows a clip, 44.5% differ
 # on these lengths, and 44.3% on the whole split.
@@ -26,14 +24,11 @@ _WIDTH, _HEIGHT, _RATE, _MARGIN = 640, 480, 24, 160
 
 def write_model(path: Path) -> None:
     """Inflate ImageNet's ResNet-50. Its first 106 classes stand in for EGTEA's actions."""
-    weights = load_file(hf_hub_download("timm/resnet50.a1_in1k", "model.safetensors"))
-    net = ResNetI3D(len(CLASSES))
-    inflate(net, weights)
-    net.get_submodule("head.fc").load_state_dict(
-        {name: weights[f"fc.{name}"][: len(CLASSES)] for name in ("weight", "bias")}
-    )
-    model = Model(net, net.last_stage, CLASSES, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
-    save_checkpoint(model, path, overwrite=True)
+    start, net = imagenet("resnet"), ResNetI3D(len(CLASSES))
+    start.load_into(net, "backbone", fresh=("head.",))
+    net.head.load_state_dict({key: value[: len(CLASSES)] for key, value in start.parts["head"].items()})
+    mean, std = start.scaling
+    save_checkpoint(Model(net, net.last_stage, CLASSES, mean=mean, std=std), path, overwrite=True)
 
 
 def write_clips(folder: Path, seed: int = 0) -> Path:

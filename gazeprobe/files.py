@@ -3,13 +3,16 @@
 import os
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from gazeprobe import limits
 from gazeprobe.errors import GazeprobeError
 
 PathLike = str | os.PathLike[str]
+CACHE = Path("cache")
 
 
 @contextmanager
@@ -77,3 +80,20 @@ def require_writable(folder: Path) -> None:
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise GazeprobeError(f"Cannot write in {folder}: {nearest} is not a folder that you may write to.")
+
+
+@contextmanager
+def alone(path: Path) -> Iterator[None]:
+    """Keep other runs from writing ``path``. The lock dies with its process."""
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        with FileLock(lock, blocking=False):
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows cannot remove an open file; there filelock does it
+                    lock.unlink()
+    except Timeout:
+        raise GazeprobeError(
+            f"Another gazeprobe run is writing {path}. Wait for it, or choose another --out."
+        ) from None

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import gazeprobe
-from gazeprobe.models.resnet import GlobalAverage
+from gazeprobe.models.backbone import GlobalAverage
 from tests.studies import CLASSES
 
 

@@ -118,6 +118,7 @@ def stored_run(path, clips, gaze, window_maps, *, frames=4, stride=2, windows="c
         "precision": "fp32",
         "device": "",
         "gaze_input": None,
+        "flow": None,
     }
     shards.write(results, about)
     model = {
@@ -127,6 +128,7 @@ def stored_run(path, clips, gaze, window_maps, *, frames=4, stride=2, windows="c
         "stride": stride,
         "resize": 64,
         "crop": 64,
+        "consensus": "probabilities",
     }
     write_results(Path(path), "planted", study, model, segments, shards)
     shards.remove()

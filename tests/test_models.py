@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 import gazeprobe
 from gazeprobe import GazeprobeError
 from gazeprobe.models import ResNetI3D, load_model, save_checkpoint
-from gazeprobe.models.inflate import inflate
+from gazeprobe.models.pretrained import recognise
 from tests.nets import BlobNet, stored, wrap
 from tests.studies import blob_study
 
@@ -40,7 +40,7 @@ def test_resnet50_has_the_weights_of_mmaction2s(real_data):
 
 def test_inflated_blocks_give_the_2d_networks_features_on_a_still_video():
     flat, net = torchvision.models.resnet50().eval(), ResNetI3D(2).eval()
-    inflate(net, flat.state_dict())
+    recognise(flat.state_dict(), "resnet50").load_into(net, "backbone", fresh=("head.",))
     picture = torch.randn(1, 256, 8, 8)
     with torch.no_grad():
         got = net.res3(picture[:, :, None].expand(-1, -1, 5, -1, -1))[:, :, 2]

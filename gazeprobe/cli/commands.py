@@ -1,6 +1,7 @@
 """The commands. Standard output holds the result alone."""
 
 import shlex
+import tomllib
 from typing import Any
 
 import click
@@ -55,11 +56,11 @@ def check(format: str, **values: Any) -> None:
 
 
 @main.command()
-@options.model_pass
+@options.one_model
 @options.numbers("--thresholds", "Levels of the scaled map.  [default: 0.50 to 0.95]")
 @options.numbers("--areas", "Cut each frame's map at these shares of the crop instead.")
 @options.scoring
-@click.option("--out", metavar="FILE.h5", help="Where to store the model pass.  [default: under cache/]")
+@options.results_out
 @click.option("--figure", metavar="FILE", help="Also draw the curves: .png, .pdf or .svg.")
 @options.overwrite
 @options.output_format
@@ -72,7 +73,7 @@ def hitrate(format: str, **values: Any) -> None:
 
 
 @main.command()
-@options.model_pass
+@options.one_model
 @click.option("--out", metavar="FILE", required=True, help="A contact sheet (.png, .jpg) or a video (.mp4).")
 @click.option("--clip", metavar="NAME", help="The clip to draw.  [default: the first]")
 @click.option("--threshold", type=float, help="The mask's level.  [default: 0.5]")
@@ -84,6 +85,52 @@ def hitrate(format: str, **values: Any) -> None:
 def overlay(**values: Any) -> None:
     """Draw a clip's map, mask outline and gaze on its frames."""
     click.echo(gazeprobe.overlay(**_given(values)).path)
+
+
+def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not like training.steps=100.")
+        try:
+            settings[name.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[name.strip()] = value  # a word or a path needs no quotes
+    return settings
+
+
+@main.command()
+@click.argument("recipe")
+@click.option("--data", metavar="PATH", help="The dataset, in place of the recipe's.")
+@click.option("--out", metavar="FOLDER", help="For the checkpoint, log and curves.  [default: checkpoints/RECIPE]")
+@click.option("--fold", type=int, metavar="N", help="Takes the place of {fold} in the recipe.  [default: 1]")
+@click.option(
+    "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_settings, help="Like training.steps=100."
+)
+@options.device
+@options.workers
+@options.overwrite
+def train(**values: Any) -> None:
+    """Train the network that a TOML recipe describes.
+
+    Prints the checkpoint's path. Run it again to resume.
+    """
+    click.echo(gazeprobe.train(**_given(values)).checkpoint)
+
+
+@main.command()
+@options.models
+@options.results_out
+@click.option("--figure", metavar="FILE", help="Also draw the confusion matrix: .png, .pdf or .svg.")
+@options.overwrite
+@options.output_format
+def evaluate(format: str, **values: Any) -> None:
+    """Measure top-1, mean-class and per-class accuracy.
+
+    Give --model, or RESULTS files. With one for each split, it also gives their mean.
+    """
+    click.echo(gazeprobe.evaluate(**_given(values)).to_text(format), nl=False)
 
 
 @main.command()

@@ -51,19 +51,36 @@ data = _together(
     flag("--skip-missing", "Leave out, and count, clips whose video or gaze file is absent."),
     click.option("--gaze-offset", type=int, metavar="N", help="EGTEA: frames to add to reach a frame's gaze."),
 )
+device = choice("--device", choices.DEVICES, "auto is CUDA where there is one.")
+workers = click.option("--workers", type=int, metavar="N", help="Threads that decode video.")
 model_pass = _together(
-    click.argument("results", required=False),
-    click.option("--model", metavar="MODEL", help="A checkpoint, a Hugging Face name or folder, or file.py:function."),
     data,
     click.option("--classes", metavar="FILE", help="The model's classes, or a zero-shot vocabulary: a name a line."),
     choice("--method", choices.METHODS, "auto is the classic CAM under a linear head, else HiResCAM."),
-    click.option("--windows", metavar="cover|N", callback=_windows, help="Windows a clip.  [default: cover]"),
+    click.option(
+        "--windows",
+        metavar="cover|N|every:N",
+        callback=_windows,
+        help="Windows a clip, or one every N frames.  [default: cover; for evaluate, the model's own]",
+    ),
     choice("--gaze-input", choices.GAZE_INPUTS, "For a model that takes gaze; real is circular."),
-    choice("--device", choices.DEVICES, "auto is CUDA where there is one."),
+    click.option("--flow", metavar="tvl1|dis|FOLDER", help="Optical flow.  [default: what the model was trained on]"),
+    flag("--other-flow", "Allow another kind of flow than the model was trained on."),
+    device,
     choice("--precision", choices.PRECISIONS, "auto takes a reduced one if it passes a check against fp32."),
     click.option("--batch-size", type=int, metavar="N", help="Windows run together."),
-    click.option("--workers", type=int, metavar="N", help="Threads that decode video."),
+    workers,
 )
+_MODEL = "A checkpoint, a Hugging Face name or folder, or file.py:function."
+one_model = _together(
+    click.argument("results", required=False), click.option("--model", metavar="MODEL", help=_MODEL), model_pass
+)
+models = _together(
+    click.argument("results", nargs=-1),
+    click.option("--model", metavar="MODEL", multiple=True, help=f"{_MODEL} Repeat it for each split."),
+    model_pass,
+)
+results_out = click.option("--out", metavar="FILE.h5", help="Where to store the model pass.  [default: under cache/]")
 events = choice("--events", choices.EVENTS, "all admits saccades.")
 scoring = _together(
     choice("--target", choices.TARGETS, "The class to explain."),

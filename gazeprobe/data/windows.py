@@ -1,12 +1,15 @@
 """How clips are cut into the windows that a model sees."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from gazeprobe import limits
 from gazeprobe.data.study import Clip
+from gazeprobe.errors import require_count
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,8 @@ class Segment:
         return slice(self.first_window, self.first_window + len(self.starts))
 
     def frames(self, window: int, count: int, stride: int) -> np.ndarray:
-        """The (count,) frames that one window shows the model. Past its end, a segment repeats its last frame."""
-        return np.minimum(self.starts[window] + np.arange(count) * stride, self.stop - 1)
+        """The (count,) frames that one window shows the model."""
+        return window_frames(self.starts[window], self.stop, count, stride)
 
 
 @dataclass(frozen=True)
@@ -62,11 +65,25 @@ class SegmentMaps:
     log_sum_exp: np.ndarray | None
 
 
+def window_frames(start: int, stop: int, count: int, stride: int) -> np.ndarray:
+    """The (count,) frames of a window. From ``stop`` on, the last frame is repeated."""
+    return np.minimum(start + np.arange(count) * stride, stop - 1)
+
+
+def require_protocol(windows: object) -> None:
+    """Refuse anything but ``cover``, ``every:N`` or a number of windows."""
+    if not (isinstance(windows, str) and re.fullmatch(r"cover|every:[1-9]\d*", windows)):
+        require_count("windows, unless cover or every:N,", windows, high=limits.WINDOWS_PER_CLIP)
+
+
 def window_starts(length: int, span: int, windows: int | str) -> Counter[int]:
     """Window starts spread evenly from 0 to ``length - span`` and rounded down, each with its number of repeats.
 
-    ``windows`` is their number, or ``cover`` for the fewest that reach every frame.
+    ``windows`` is their number, or ``cover`` for the fewest that reach every frame. ``every:N`` instead starts one
+    every N frames, as long as it fits.
     """
+    if isinstance(windows, str) and windows != "cover":
+        return Counter(range(0, max(length - span, 0) + 1, int(windows.partition(":")[2])))
     count = -(-length // span) if isinstance(windows, str) else windows
     return Counter(index * max(length - span, 0) // max(count - 1, 1) for index in range(count))
 

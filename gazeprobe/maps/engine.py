@@ -37,7 +37,7 @@ class Engine:
 def precision_to_try(model: Model, method: str, device: torch.device, windows: int) -> str | None:
     """The reduced precision that ``--precision auto`` may take for a run of so many windows, if it passes the check."""
     large = sum(weight.numel() for weight in model.net.parameters()) >= _FEWEST_WEIGHTS and windows >= _FEWEST_WINDOWS
-    return reduced_precision(device) if large and method in ("auto", "cam", "hirescam") else None
+    return reduced_precision(device) if large and method in ("auto", "cam", "hirescam", "attention") else None
 
 
 def set_up(
@@ -65,6 +65,15 @@ def set_up(
             f"The logits of {model.name} are not a linear function of the mean of {model.layer!r}, so it has no "
             "classic CAM. Leave out --method, to use HiResCAM."
         )
+    if method == "attention" and not model.attention:
+        raise GazeprobeError(f"{model.name} has no attention map of its own, as STAM has. Leave out --method.")
+    if model.stages and "gaze" in model.inputs:
+        with plain.same_video():
+            if not (_reproduces(plain, first, trial) and _reproduces(plain, first, trial)):
+                raise GazeprobeError(
+                    f"The stages of {model.name} do not give its logits, or its layer is not in the second. "
+                    "Correct them, or leave them out."
+                )
     chosen = ("cam" if trial.head else "hirescam") if method == "auto" else method
 
     rewritten = faster(plain, folds, "fp32", first)

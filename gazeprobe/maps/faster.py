@@ -101,9 +101,15 @@ def _reduce(network: Network, precision: str, example: Inputs) -> None:
             _to_bf16_with_exact_bias(module, means[module])
         elif type(module) in (*_CONVOLUTIONS, nn.Linear):
             module.to(dtype)
-        elif type(module) is nn.MaxPool3d:  # exact in any precision, but autocast on the CPU would widen its input
-            module.forward = torch.autocast(device, enabled=False)(module.forward)  # type: ignore[method-assign]
+    keep_pools_narrow(network.net, network.device)
     network.precision = precision
+
+
+def keep_pools_narrow(net: nn.Module, device: torch.device) -> None:
+    """Take max pools out of autocast. They are exact in any precision, but on the CPU it would widen their input."""
+    for module in net.modules():
+        if type(module) is nn.MaxPool3d:
+            module.forward = torch.autocast(device.type, enabled=False)(module.forward)  # type: ignore[method-assign]
 
 
 def _mean_inputs(network: Network, example: Inputs) -> dict[nn.Module, torch.Tensor]:

@@ -1,16 +1,15 @@
 """Decodes windows in worker threads, a bounded way ahead of the model."""
 
-import threading
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
-from gazeprobe.data.geometry import Crop, inside
+from gazeprobe.data.flow import Flow
+from gazeprobe.data.geometry import Crop
+from gazeprobe.data.pictures import Pictures, Reading, Sample
 from gazeprobe.data.study import Study
-from gazeprobe.data.video import FrameReader
 from gazeprobe.data.windows import Segment
 from gazeprobe.models.model import Model
 
@@ -21,20 +20,11 @@ Place = tuple[Segment, int]
 
 
 @dataclass(frozen=True)
-class Window:
-    """One window, ready for the model.
-
-    Attributes:
-        segment: The segment that it belongs to.
-        index: Its place among that segment's windows.
-        pictures: A (crop, crop, 3) array of bytes for each frame; overlapping windows share theirs.
-        gaze: (frames, 2) gaze as fractions of the crop; NaN for none.
-    """
+class Window(Sample):
+    """A segment's window number ``index``. Overlapping windows share their pictures."""
 
     segment: Segment
     index: int
-    pictures: list[np.ndarray]
-    gaze: np.ndarray
 
 
 def places(segments: Iterable[Segment]) -> Iterator[Place]:
@@ -43,27 +33,17 @@ def places(segments: Iterable[Segment]) -> Iterator[Place]:
 
 
 class Feed:
-    """The windows of a study, as one model wants them. PyAV frees the interpreter's lock, so threads suffice."""
+    """The windows of a study, as one model wants them."""
 
-    def __init__(self, study: Study, model: Model, workers: int) -> None:
+    def __init__(self, study: Study, model: Model, flow: Flow | None, workers: int) -> None:
         self._study, self._model, self._workers = study, model, workers
+        self._pictures = Pictures(rgb="rgb" in model.inputs, flow=flow)
 
     def windows(self, wanted: Iterable[Place]) -> Generator[Window, None, None]:
         """Yield the windows in the order given."""
-        readers: dict[int, FrameReader] = {}
-        pool = ThreadPoolExecutor(self._workers, "decode")
-        ahead: deque[Future[list[Window]]] = deque()
-        try:
-            for job in self._jobs(wanted):
-                ahead.append(pool.submit(self._decode, job, readers))
-                if len(ahead) > self._workers:
-                    yield from ahead.popleft().result()
-            while ahead:
-                yield from ahead.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-            for reader in readers.values():
-                reader.close()
+        with closing(self._pictures.map(self._decode, self._jobs(wanted), self._workers, self._workers)) as jobs:
+            for windows in jobs:
+                yield from windows
 
     def _jobs(self, wanted: Iterable[Place]) -> Iterator[list[Place]]:
         """Runs of windows from one video. Only a segment too long for one job is split."""
@@ -78,28 +58,23 @@ class Feed:
         if job:
             yield job
 
-    def _decode(self, job: Sequence[Place], readers: dict[int, FrameReader]) -> list[Window]:
+    def _decode(self, job: Sequence[Place], read: Reading) -> list[Window]:
         model, clips = self._model, self._study.clips
         video = self._study.videos[clips[job[0][0].clip].video]
-        reader = readers.get(threading.get_ident())
-        if reader is None or reader.video is not video:
-            if reader:
-                reader.close()
-            reader = readers[threading.get_ident()] = FrameReader(video)
         crop = Crop.centred(video.size, model.resize, model.crop)
-
         shown = [segment.frames(index, model.frames, model.stride) for segment, index in job]
         offsets = [clips[segment.clip].video_start - clips[segment.clip].start for segment, _ in job]
-        needed = np.unique([frames + offset for frames, offset in zip(shown, offsets, strict=True)])
-        resized = reader.read(needed, (crop.width, crop.height))
-        pictures = {
-            frame: np.ascontiguousarray(crop.cut(picture)) for frame, picture in zip(needed, resized, strict=True)
+        needed = np.unique([frames + offset for frames, offset in zip(shown, offsets, strict=True)]).tolist()
+        cut = {
+            name: {
+                frame: np.ascontiguousarray(crop.cut(picture)) for frame, picture in zip(needed, resized, strict=True)
+            }
+            for name, resized in read(video, needed, crop).items()
         }
-
         windows = []
         for (segment, index), frames, offset in zip(job, shown, offsets, strict=True):
-            track = self._study.tracks[clips[segment.clip].recording]
-            gaze = crop.from_picture(track.xy(model.gaze_events)[frames])
-            gaze[~inside(gaze)] = np.nan
-            windows.append(Window(segment, index, [pictures[frame + offset] for frame in frames], gaze))
+            gaze = crop.from_picture(self._study.tracks[clips[segment.clip].recording].xy(model.gaze_events)[frames])
+            windows.append(
+                Window({name: [cut[name][frame + offset] for frame in frames] for name in cut}, gaze, segment, index)
+            )
         return windows

@@ -4,6 +4,7 @@ import platform
 
 import torch
 
+from gazeprobe.data.study import processors
 from gazeprobe.errors import GazeprobeError
 
 
@@ -26,8 +27,13 @@ def reduced_precision(device: torch.device) -> str | None:
     return "bf16" if device.type == "cpu" and native else None
 
 
+def decoding_threads(device: torch.device) -> int:
+    """How many threads should decode: the cores that the model leaves free."""
+    return min(max(processors() // 4 if device.type == "cpu" else processors() - 1, 2), 16)
+
+
 def device_name(device: torch.device) -> str:
-    """The card's or the processor's name."""
+    """The kind of device, and the card's or the processor's name."""
     if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
+        return f"cuda: {torch.cuda.get_device_name(device)}"
+    return f"{device.type}: {torch.cpu.get_capabilities().get('cpu_name') or platform.machine()}"

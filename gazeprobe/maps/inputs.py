@@ -5,30 +5,41 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from gazeprobe.maps.feed import Window
+from gazeprobe.choices import INPUT_CHANNELS
+from gazeprobe.data.geometry import inside
+from gazeprobe.data.pictures import Sample
 from gazeprobe.models.model import Model
 
 Inputs = tuple[torch.Tensor, ...]
+_FLOW_SCALING = ((0.5, 0.5), (0.5, 0.5))
 
 
-def model_inputs(model: Model, windows: Sequence[Window], device: torch.device, *, real_gaze: bool) -> Inputs:
-    """The network's arguments for a batch of windows. Without ``real_gaze``, a gaze input is uniform."""
-    shape = (len(windows), model.frames, model.crop, model.crop, 3)
-    pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
-    for row, window in zip(pixels.numpy(), windows, strict=True):
-        np.stack(window.pictures, out=row)
-    tensors = {"rgb": normalise(pixels.to(device, non_blocking=True), model.mean, model.std)}
+def model_inputs(model: Model, samples: Sequence[Sample], device: torch.device, *, real_gaze: bool) -> Inputs:
+    """The network's arguments for a batch. Without ``real_gaze``, a gaze input is uniform."""
+    tensors = {}
+    for name in samples[0].pictures:
+        shape = (len(samples), model.frames, model.crop, model.crop, INPUT_CHANNELS[name])
+        pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
+        for row, sample in zip(pixels.numpy(), samples, strict=True):
+            np.stack(sample.pictures[name], out=row)  # type: ignore[arg-type]
+        scaling = (model.mean, model.std) if name == "rgb" else _FLOW_SCALING
+        tensors[name] = normalise(pixels.to(device, non_blocking=True), *scaling)
     if "gaze" in model.inputs:
-        gaze = np.stack([window.gaze for window in windows])
-        points = torch.as_tensor(gaze if real_gaze else gaze * np.nan, dtype=torch.float32, device=device)
-        tensors["gaze"] = gaze_maps(points, model.crop, model.gaze_sigma)
+        gaze = np.stack([sample.gaze for sample in samples])
+        gaze[~(inside(gaze) & real_gaze)] = np.nan
+        tensors["gaze"] = gaze_maps(
+            torch.as_tensor(gaze, dtype=torch.float32, device=device), model.crop, model.gaze_sigma
+        )
     return tuple(tensors[name] for name in model.inputs)
 
 
 def normalise(pixels: torch.Tensor, mean: Sequence[float], std: Sequence[float]) -> torch.Tensor:
-    """(B, T, H, W, 3) bytes to (B, 3, T, H, W) floats, with channels last in memory."""
+    """(B, T, H, W, C) bytes to (B, C, T, H, W) floats, with channels last in memory."""
     # Constants as long as a row of pixels, so that the arithmetic is vectorised along it.
-    centre, spread = (torch.tensor(values, device=pixels.device).repeat(pixels.shape[3]) for values in (mean, std))
+    centre, spread = (
+        torch.tensor(values, dtype=torch.float32, device=pixels.device).repeat(pixels.shape[3])
+        for values in (mean, std)
+    )
     rows = pixels.flatten(3).float().mul_(1 / (255 * spread)).sub_(centre / spread)
     return rows.view(pixels.shape).permute(0, 4, 1, 2, 3)
 

@@ -1,6 +1,7 @@
 """The ways of making a map. Each takes a batch, and gives signed maps on the layer's grid."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import torch
@@ -27,6 +28,13 @@ class Explained:
     logits: torch.Tensor
     classes: torch.Tensor
     maps: torch.Tensor
+
+    @classmethod
+    def of_all(cls, logits: torch.Tensor, maps: torch.Tensor) -> "Explained":
+        """With a map for every class, or one map that stands for them all."""
+        return cls(
+            logits, torch.arange(logits.shape[1]).expand_as(logits), maps.expand(-1, logits.shape[1], -1, -1, -1)
+        )
 
 
 @dataclass(frozen=True)
@@ -64,12 +72,27 @@ class Explainer:
             )
         return maps
 
+    def _attention(self, inputs: Inputs) -> Explained:
+        """The network's own map, whatever the class; the mean, if it has several."""
+        maps: list[torch.Tensor] = []
+        with ExitStack() as hooks:
+            for name in self.network.model.attention:
+                module = self.network.net.get_submodule(name)
+                hooks.enter_context(
+                    module.register_forward_hook(lambda _module, _args, out: maps.append(out.float().clone()))
+                )
+            logits = self.logits(inputs)
+        if not maps or any(one.ndim != 5 or one.shape != (len(logits), 1, *maps[0].shape[2:]) for one in maps):
+            raise GazeprobeError(f"attention must give (B, 1, T, H, W) maps; got {[tuple(one.shape) for one in maps]}.")
+        return Explained.of_all(logits, torch.stack(maps).mean(0))
+
     def __call__(self, inputs: Inputs, wanted: Wanted) -> Explained:
         """Explain the wanted classes; the classic CAM explains all, at no further cost."""
         if self.method == "cam" and self.head:
             maps = self._cams(self.head, inputs)
-            logits = maps.mean((2, 3, 4))
-            return Explained(logits, torch.arange(logits.shape[1]).expand_as(logits), maps)
+            return Explained.of_all(maps.mean((2, 3, 4)), maps)
+        if self.method == "attention":
+            return self._attention(inputs)
 
         if self.method == "hirescam":
             logits, grids = self.network.run(inputs, as_leaf)
@@ -108,49 +131,49 @@ def _gradcam(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torc
     return torch.stack(maps).sum(0) * maps[0][0].numel()
 
 
-def _of_rgb(explainer: Explainer, inputs: Inputs) -> tuple[Callable[..., torch.Tensor], torch.Tensor, Inputs]:
-    """The network as a function of RGB first, then RGB, then the inputs that are held fixed."""
-    place = list(explainer.network.model.inputs).index("rgb")
+def _of_video(explainer: Explainer, inputs: Inputs) -> tuple[Callable[..., torch.Tensor], Inputs, Inputs | None]:
+    """The network as a function of RGB and flow first and of gaze last; then those inputs; then gaze, held fixed."""
+    names = list(explainer.network.model.inputs)
+    order = sorted(range(len(names)), key=lambda index: names[index] == "gaze")
+    arranged, count = tuple(inputs[index].contiguous() for index in order), len(names) - names.count("gaze")
 
-    def forward(rgb: torch.Tensor, *others: torch.Tensor) -> torch.Tensor:
-        return explainer.network(*others[:place], rgb, *others[place:])
+    def forward(*tensors: torch.Tensor) -> torch.Tensor:
+        return explainer.network(*(tensors[order.index(index)] for index in range(len(names))))
 
-    return forward, inputs[place].contiguous(), inputs[:place] + inputs[place + 1 :]
+    return forward, arranged[:count], arranged[count:] or None
 
 
 def _integrated_gradients(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torch.Tensor:
     """Integrated gradients (Sundararajan et al., 2017) from the mean colour to the pixels, summed within each cell."""
     from captum.attr import IntegratedGradients
 
-    forward, rgb, others = _of_rgb(explainer, inputs)
-    pixels = IntegratedGradients(forward).attribute(
-        rgb,
-        target=target,
-        additional_forward_args=others or None,
-        n_steps=INTEGRATION_STEPS,
-        internal_batch_size=len(rgb),
+    forward, video, gaze = _of_video(explainer, inputs)
+    shares = IntegratedGradients(forward).attribute(
+        video, target=target, additional_forward_args=gaze, n_steps=INTEGRATION_STEPS, internal_batch_size=len(target)
     )
-    means = nn.functional.adaptive_avg_pool3d(pixels.sum(1), explainer.grid)  # type: ignore[arg-type]
-    return means * pixels[0, 0].numel() / means[0].numel()
+    pixels = torch.cat(shares, dim=1).sum(1)
+    means = nn.functional.adaptive_avg_pool3d(pixels, explainer.grid)  # type: ignore[arg-type]
+    return means * pixels[0].numel() / means[0].numel()
 
 
 def _occlusion(explainer: Explainer, inputs: Inputs, target: torch.Tensor) -> torch.Tensor:
     """The drop in the logit when one cell's pixels are set to the mean colour (Zeiler and Fergus, 2014)."""
     from captum.attr import FeatureAblation
 
-    forward, rgb, others = _of_rgb(explainer, inputs)
-    grid = [min(sizes) for sizes in zip(explainer.grid, OCCLUSION_GRID, rgb.shape[2:], strict=True)]
-    cells = torch.arange(grid[0] * grid[1] * grid[2], device=rgb.device).view(1, 1, *grid)
-    mask = nn.functional.interpolate(cells.float(), rgb.shape[2:], mode="nearest-exact").long()
+    forward, video, gaze = _of_video(explainer, inputs)
+    size = video[0].shape[2:]
+    grid = [min(sizes) for sizes in zip(explainer.grid, OCCLUSION_GRID, size, strict=True)]
+    cells = torch.arange(grid[0] * grid[1] * grid[2], device=target.device).view(1, 1, *grid)
+    mask = nn.functional.interpolate(cells.float(), size, mode="nearest-exact").long()
     with torch.no_grad():
         drops = FeatureAblation(forward).attribute(
-            rgb,
+            video,
             target=target,
-            additional_forward_args=others or None,
-            feature_mask=mask,
-            perturbations_per_eval=max(1, _INNER_BATCH // len(rgb)),
+            additional_forward_args=gaze,
+            feature_mask=(mask,) * len(video),
+            perturbations_per_eval=max(1, _INNER_BATCH // len(target)),
         )
-    return nn.functional.interpolate(drops[:, :1], grid, mode="nearest-exact")[:, 0]
+    return nn.functional.interpolate(drops[0][:, :1], grid, mode="nearest-exact")[:, 0]
 
 
 _THROUGH_CAPTUM = {"gradcam": _gradcam, "integrated-gradients": _integrated_gradients, "occlusion": _occlusion}

@@ -1,7 +1,8 @@
 """gazeprobe's private copy of a model's network, with a tap on each layer that is read."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -44,6 +45,7 @@ class Network(nn.Module):
         self.taps = nn.ModuleList(nn.Identity() for _ in model.layers)
         self._layout = model.axes()
         self._batch = 0
+        self._shared: list[object] | None = None
         self._edit: Edit | None = None
         self._grids: list[list[torch.Tensor]] | None = None
         for index, name in enumerate(model.layers):
@@ -56,7 +58,7 @@ class Network(nn.Module):
             torch.autocast(self.device.type, DTYPES[self.precision] if reduced else None, enabled=reduced),
             torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
         ):
-            logits = self.net(*(inputs if self.channels_last else (tensor.contiguous() for tensor in inputs)))
+            logits = self._logits(inputs if self.channels_last else tuple(tensor.contiguous() for tensor in inputs))
         expected = (self._batch, len(self.model.classes))
         if not isinstance(logits, torch.Tensor) or logits.shape != expected:
             got = f"shape {tuple(logits.shape)}" if isinstance(logits, torch.Tensor) else f"a {type(logits).__name__}"
@@ -65,6 +67,25 @@ class Network(nn.Module):
                 "Name each output in classes, or wrap the network."
             )
         return logits.float()
+
+    def _logits(self, inputs: Inputs) -> torch.Tensor:
+        if self._shared is None:
+            return self.net(*inputs)
+        first, second, third = (getattr(self.net, name) for name in self.model.stages)
+        named = dict(zip(self.model.inputs, inputs, strict=True))
+        gaze = named.pop("gaze")
+        if not self._shared:
+            self._shared.append(first(*named.values()))
+        return third([features.mean(dim=(2, 3, 4)) for features in second(self._shared[0], gaze)])
+
+    @contextmanager
+    def same_video(self) -> Iterator[None]:
+        """Within this block, inputs differ only in gaze, so a model that declares its stages runs the first once."""
+        self._shared = [] if self.model.stages and "gaze" in self.model.inputs else None
+        try:
+            yield
+        finally:
+            self._shared = None
 
     def run(self, inputs: Inputs, edit: Edit | None = None) -> tuple[torch.Tensor, list[torch.Tensor]]:
         """Logits and each layer's grid. ``edit`` replaces a grid before the rest of the network reads it."""

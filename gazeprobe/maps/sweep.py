@@ -1,6 +1,7 @@
 """The model pass: batches windows across clips, and gives back each segment's maps as soon as it is whole."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 
@@ -63,6 +64,10 @@ class Sweep:
             yield from done
 
     def _batch(self, explainer: Explainer, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
+        with explainer.network.same_video() if explainer.batches else nullcontext():
+            return self._explain(explainer, batch, predicted)
+
+    def _explain(self, explainer: Explainer, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
         model, device = explainer.network.model, explainer.network.device
         real_logits = None
         if "gaze" in model.inputs and not self.real_gaze:

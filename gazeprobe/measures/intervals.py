@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from gazeprobe.data.study import Clip
 
@@ -52,3 +52,11 @@ def jackknife(estimate: np.ndarray, replicates: np.ndarray) -> tuple[np.ndarray,
         return estimate * np.nan, estimate * np.nan
     margin = stdtrit(units - 1, 0.975) * np.sqrt((units - 1) * replicates.var(axis=0))
     return estimate - margin, estimate + margin
+
+
+def wilson(share: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's 95% score interval of a share of ``count`` independent trials."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        pull = ndtri(0.975) ** 2 / count
+        margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        return (share + pull / 2 - margin) / (1 + pull), (share + pull / 2 + margin) / (1 + pull)

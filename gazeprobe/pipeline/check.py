@@ -19,7 +19,7 @@ _LISTED = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Check:
+class Check(text.Result):
     """The result of ``check``.
 
     Attributes:
@@ -38,13 +38,6 @@ class Check:
     def ok(self) -> bool:
         """Whether an analysis could run on the data as it is."""
         return all(problem.severity != "error" for problem in self.problems)
-
-    def to_text(self, format: str = "table") -> str:
-        """What the command prints: ``table``, ``csv`` (a row a clip), ``json``, ``markdown`` or ``latex``."""
-        return text.render(self, format)
-
-    def __repr__(self) -> str:
-        return self.to_text()
 
     def document(self) -> text.Document:
         """The tables and findings of the formats that people read."""

@@ -11,10 +11,11 @@ import pandas as pd
 from gazeprobe import limits
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.files import PathLike, check_output
-from gazeprobe.measures.accuracy import Accuracy, accuracy
+from gazeprobe.measures.accuracy import accuracy, predictions
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.measures.hitrate import Scores, score_run
 from gazeprobe.pipeline.request import find_results
+from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
 from gazeprobe.report import tables, text, wording
 from gazeprobe.store.reading import Run, open_run
 
@@ -26,11 +27,10 @@ if TYPE_CHECKING:
 THRESHOLDS = tuple(step / 20 for step in range(10, 20))
 HEADLINE_AREA = 0.1
 CURVE_AREAS = (0.02, 0.05, HEADLINE_AREA, 0.2, 0.3, 0.5)
-FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class HitRate:
+class HitRate(Drawn):
     """The result of ``hitrate``. Rates and areas are fractions; NaN is what cannot be computed.
 
     Attributes:
@@ -69,13 +69,6 @@ class HitRate:
         split = f", split {settings['split']}" if settings["split"] else ""
         people = f", {counted(settings['participants'], 'participant')}" if settings["participants"] else ""
         return f"{settings['model']} on {name}{split}: {counted(settings['clips'], 'clip')}{people}"
-
-    def to_text(self, format: str = "table") -> str:
-        """What the command prints: ``table``, ``csv``, ``json``, ``markdown`` or ``latex``."""
-        return text.render(self, format)
-
-    def __repr__(self) -> str:
-        return self.to_text()
 
     def document(self) -> text.Document:
         """The tables and notes of the formats that people read."""
@@ -125,13 +118,6 @@ class HitRate:
         title = f"{self.title}\n{wording.CIRCULAR}" if self.settings["circular"] else self.title
         return hit_rate_figure(self.by_threshold, self.by_area, title, axes)
 
-    def save_figure(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write ``plot``'s figure as PNG, PDF or SVG."""
-        from gazeprobe.report.figures import save_figure
-
-        check_output(Path(path), FIGURE_ENDINGS, overwrite=overwrite)
-        save_figure(self.plot()[0], Path(path))
-
 
 def hitrate(
     results: PathLike | None = None,
@@ -165,7 +151,8 @@ def hitrate(
         figure: Also write the figure here.
         overwrite: Let ``out`` and ``figure`` replace files that exist.
         **options: The model pass's other options (see ``gazeprobe.pipeline.request.Request``): ``split``,
-            ``classes``, ``method``, ``windows``, ``gaze_input``, ``device``, ``precision``, ``batch_size``,
+            ``classes``, ``method``, ``windows``, ``gaze_input``, ``flow``, ``other_flow``, ``device``,
+             ``precision``, ``batch_size``,
             ``workers``, ``gaze_offset`` and ``skip_missing``.
 
     Raises:
@@ -181,13 +168,13 @@ def hitrate(
     with open_run(path) as run:
         scoring = scoring.fitted_to(run)
         scores = score_run(run, scoring, levels, sorted({*CURVE_AREAS, *asked_areas}))
-        right = accuracy(run)
-        settings, warnings = _settings(run, scoring, scores), _warnings(run, right)
+        found, settings = predictions(run), _settings(run, scoring, scores)
+        warnings = [wording.CIRCULAR] * settings["circular"] + run_warnings(run, found)
     parts = [scores.by_threshold] if thresholds is not None or areas is None else []
     parts += [scores.by_area[scores.by_area["area"] == area] for area in asked_areas]
     summary = scores.summary.copy()
-    summary.loc["accuracy"] = [right.top1, np.nan, np.nan]
-    summary.loc["mean_class_accuracy"] = [right.mean_class, np.nan, np.nan]
+    for name, value in zip(("accuracy", "mean_class_accuracy"), accuracy(found), strict=True):
+        summary.loc[name] = [value, np.nan, np.nan]
     frames = pd.Series({"total": len(scores.per_frame), **scores.counts})
     rows = pd.concat(parts, ignore_index=True)
     result = HitRate(
@@ -215,7 +202,10 @@ def fractions(name: str, values: Iterable[float], *, zero: bool) -> list[float]:
 
 def _settings(run: Run, scoring: Scoring, scores: Scores) -> dict[str, Any]:
     return {
-        **{name: run.provenance[name] for name in ("model", "method", "windows", "precision", "device", "gaze_input")},
+        **{
+            name: run.provenance[name]
+            for name in ("model", "method", "windows", "precision", "device", "gaze_input", "flow")
+        },
         "circular": run.provenance["gaze_input"] == "real",
         "layer": run.model["layer"],
         "grid": list(run.grid),
@@ -231,17 +221,3 @@ def _settings(run: Run, scoring: Scoring, scores: Scores) -> dict[str, Any]:
         "interval_units": scores.units.count,
         "fingerprint": run.fingerprint,
     }
-
-
-def _warnings(run: Run, right: Accuracy) -> list[str]:
-    warnings = [wording.CIRCULAR] if run.provenance["gaze_input"] == "real" else []
-    if right.near_chance:
-        warnings.append(
-            f"Accuracy ({right.top1:.1%} of {counted(right.clips, 'clip')}) is near chance "
-            f"({1 / len(run.classes):.1%}). Check the preprocessing and the classes' order before trusting the maps."
-        )
-    if skipped := len(run.data["skipped_clips"]):
-        warnings.append(f"{counted(skipped, 'clip')} left out of every figure, for a missing video or gaze file.")
-    if failed := int((run.predicted_classes < 0).sum()):
-        warnings.append(f"The logits of {counted(failed, 'clip')} are not finite, which counts as a wrong prediction.")
-    return warnings

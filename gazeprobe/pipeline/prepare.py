@@ -2,21 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from gazeprobe.data.labels import check_classes, read_classes, resolve_target
 from gazeprobe.data.sources import read_study, require_runnable
-from gazeprobe.data.study import Study
+from gazeprobe.data.study import Finding, Study
 from gazeprobe.errors import GazeprobeError, counted
-from gazeprobe.files import require_writable
+from gazeprobe.files import CACHE, require_writable
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.models.loading import ModelSource, find_model
 from gazeprobe.pipeline.request import Request, find_data
 from gazeprobe.progress import say
+from gazeprobe.store.fingerprint import clip_key
 from gazeprobe.store.reading import stored_fingerprint
-
-CACHE = Path("cache")
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,13 @@ def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: boo
     study = read_study(
         find_data(request.data, source),
         split=request.split,
-        fallback_split=source.test_split,
+        fallback_split=source.about.test_split if source.about else None,
         gaze_offset=request.gaze_offset,
         skip_missing=request.skip_missing,
     )
     require_runnable(study, needs_gaze=needs_gaze)
+    if source.about:
+        study = _note_training_clips(study, source.about.training, source.name)
     if request.split is None and len(study.splits) > 1:
         say(f"Split: {study.split}, as recorded in {source.name}")
     for finding in study.findings:
@@ -70,3 +72,16 @@ def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: boo
     if known := classes or source.classes:
         resolve_target(scoring.target, study.clips, known, study.source)
     return Prepared(request, scoring, source, study, classes, out, overwrite)
+
+
+def _note_training_clips(study: Study, training: dict[str, Any], name: str) -> Study:
+    """Refuse a split that passes for a test but holds clips that the model was trained on; note any other that does."""
+    trained = set(training.get("clips", ()))
+    seen = sum(clip_key(study, clip) in trained for clip in study.clips)
+    if not seen:
+        return study
+    message = f"{name} was trained on {seen:,} of these {counted(len(study.clips), 'clip')}"
+    if study.split not in ("", "all", training["split"]):
+        raise GazeprobeError(f"{message}, so split {study.split} does not test it. Test it on its own split.")
+    finding = Finding("warning", "trained_on", f"{message}: the figures are not those of a test.")
+    return replace(study, findings=[*study.findings, finding])

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gazeprobe import choices, limits
+from gazeprobe import choices
+from gazeprobe.data.windows import require_protocol
 from gazeprobe.errors import GazeprobeError, require_choice, require_count, some
 from gazeprobe.files import PathLike
 from gazeprobe.measures.frames import Scoring
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from gazeprobe.models.model import Model
 
 DATA_VARIABLE = "GAZEPROBE_DATA"
+RECORDED = "recorded"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +32,10 @@ class Request:
         split: The split to analyse, or ``all``. By default the only one, or the one that the checkpoint records.
         classes: Names, or a file with one a line: the model's outputs, or a zero-shot model's vocabulary.
         method: How maps are made. ``auto`` is the classic CAM under a linear head, else HiResCAM.
-        windows: ``cover``, or the number of windows a clip.
+        windows: ``cover``, the number of windows a clip, ``every:N`` frames, or the model's own ``recorded`` protocol.
         gaze_input: What a model with a gaze input is shown while its maps are made. ``real`` is circular.
+        flow: ``tvl1``, ``dis`` or a folder of flow frames. By default what the model was trained on.
+        other_flow: Allow ``flow`` to be of another kind than that.
         device: ``auto`` is CUDA where there is one, else the CPU.
         precision: ``auto`` takes a reduced precision only where the hardware has it and a check against fp32 passes.
         batch_size: Windows run together.
@@ -47,6 +51,8 @@ class Request:
     method: str = "auto"
     windows: int | str = "cover"
     gaze_input: str = "uniform"
+    flow: PathLike | None = None
+    other_flow: bool = False
     device: str = "auto"
     precision: str = "auto"
     batch_size: int | None = None
@@ -59,8 +65,8 @@ class Request:
         require_choice("gaze_input", self.gaze_input, choices.GAZE_INPUTS)
         require_choice("device", self.device, choices.DEVICES)
         require_choice("precision", self.precision, choices.PRECISIONS)
-        if self.windows != "cover":
-            require_count("windows, unless 'cover',", self.windows, high=limits.WINDOWS_PER_CLIP)
+        if self.windows != RECORDED:
+            require_protocol(self.windows)
         for name in ("batch_size", "workers"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name), high=1024)
@@ -73,9 +79,9 @@ def find_data(data: PathLike | None, source: "ModelSource | None" = None) -> Pat
     if from_variable := os.environ.get(DATA_VARIABLE):
         say(f"Data: {from_variable}, from {DATA_VARIABLE}")
         return Path(from_variable).expanduser()
-    if source and source.data:
-        say(f"Data: {source.data}, as recorded in {source.name}")
-        return source.data
+    if source and source.about and source.about.data:
+        say(f"Data: {source.about.data}, as recorded in {source.name}")
+        return source.about.data
     raise GazeprobeError(f"No data is named. Pass --data, or set {DATA_VARIABLE}.")
 
 

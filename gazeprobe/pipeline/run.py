@@ -1,34 +1,34 @@
 """Runs a model over a study, once: reuses a stored result, or resumes from shards, where the fingerprint matches."""
 
-import hashlib
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import chain, islice
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
 import gazeprobe
 from gazeprobe import limits
+from gazeprobe.data.flow import Flow, open_flow
 from gazeprobe.data.labels import class_indices, resolve_target
-from gazeprobe.data.study import processors
+from gazeprobe.data.sources import require_runnable
 from gazeprobe.data.windows import Segment, SegmentMaps, plan_segments
 from gazeprobe.errors import GazeprobeError, counted
-from gazeprobe.files import replacing
+from gazeprobe.files import CACHE, alone, replacing
 from gazeprobe.maps.engine import Engine, precision_to_try, set_up
 from gazeprobe.maps.feed import Feed, places
-from gazeprobe.maps.hardware import choose_device, device_name
+from gazeprobe.maps.hardware import choose_device, decoding_threads, device_name
 from gazeprobe.maps.sweep import Sweep
 from gazeprobe.models.identity import digest_network
 from gazeprobe.models.model import Model
-from gazeprobe.pipeline.prepare import CACHE, Prepared
+from gazeprobe.pipeline.prepare import Prepared
+from gazeprobe.pipeline.request import RECORDED
 from gazeprobe.progress import say, working
-from gazeprobe.store.fingerprint import digest, digest_study
+from gazeprobe.store.fingerprint import digest, digest_file, digest_study
 from gazeprobe.store.reading import stored_fingerprint
 from gazeprobe.store.shards import Shards
 from gazeprobe.store.writing import write_results
@@ -45,6 +45,7 @@ def run_model(prepared: Prepared) -> Path:
         device = choose_device(prepared.request.device)
         model = prepared.source.load(prepared.classes)
         resolve_target(prepared.scoring.target, prepared.study.clips, model.classes, prepared.study.source)
+        require_runnable(prepared.study, needs_gaze="gaze" in model.inputs)
         with torch.autocast(device.type, enabled=False):
             return _Pass(prepared, model, device).results()
 
@@ -53,20 +54,24 @@ class _Pass:
     def __init__(self, prepared: Prepared, model: Model, device: torch.device) -> None:
         self.prepared, self.model, self.device = prepared, model, device
         self.request, self.study = prepared.request, prepared.study
+        windows = model.windows if self.request.windows == RECORDED else self.request.windows
+        self.flow = _flow(prepared, model)
         code = prepared.source.code
         self.settings = {
             "gazeprobe": gazeprobe.__version__,
             "network_sha256": digest_network(model.net),
-            "builder_sha256": code and hashlib.sha256(code.read_bytes()).hexdigest(),
+            "builder_sha256": code and digest_file(code),
             "data_sha256": digest_study(self.study),
             "method_asked": self.request.method,
-            "windows": self.request.windows,
+            "windows": windows,
+            "flow": self.flow and self.flow.kind,
+            "flow_identity": self.flow and self.flow.identity,
             "gaze_input": self.request.gaze_input if "gaze" in model.inputs else None,
         }
         # The precisions that would answer this request, each with the fingerprint of a run in it. A reduced precision
         # that was never checked does not answer "auto".
         asked = self.request.precision
-        self.segments = plan_segments(self.study.clips, model.span, self.request.windows)
+        self.segments = plan_segments(self.study.clips, model.span, windows)
         reduced = precision_to_try(model, self.request.method, device, self.segments[-1].rows.stop)
         precisions = [asked] if asked != "auto" else ["fp32", *filter(None, [reduced])]
         self.fingerprints = {
@@ -80,7 +85,7 @@ class _Pass:
     def results(self) -> Path:
         if stored := self._stored():
             return stored
-        with _alone(self.path(next(iter(self.fingerprints)))):
+        with alone(self.path(next(iter(self.fingerprints)))):
             return self._stored() or self._compute()
 
     def _stored(self) -> Path | None:
@@ -121,8 +126,7 @@ class _Pass:
     def _sweep(self, segments: Sequence[Segment], precision: str, *, check: bool) -> str:
         """Run the model on these segments, into shards. Returns the precision used."""
         began, request = time.monotonic(), self.request
-        spare_cores = processors() // 4 if self.device.type == "cpu" else processors() - 1
-        feed = Feed(self.study, self.model, request.workers or min(max(spare_cores, 2), 16))
+        feed = Feed(self.study, self.model, self.flow, request.workers or decoding_threads(self.device))
         total = sum(len(segment.starts) for segment in segments)
         with closing(feed.windows(places(segments))) as windows, working("Running windows", total) as advance:
             first = list(islice(windows, _FIRST_WINDOWS))
@@ -157,7 +161,7 @@ class _Pass:
             "precision": engine.explainer.network.precision,
             "precision_check": engine.check,
             "gaze_offset": self.request.gaze_offset,
-            "device": f"{self.device.type}: {device_name(self.device)}",
+            "device": device_name(self.device),
             "versions": {name: version(name) for name in ("torch", "av", "captum", "numpy")},
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
@@ -167,13 +171,20 @@ def _cached(fingerprint: str) -> Path:
     return CACHE / f"{fingerprint[:16]}.h5"
 
 
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    """Keep other runs from writing ``path``. The lock dies with its process."""
-    try:
-        with FileLock(path.with_name(f".{path.name}.lock"), blocking=False):
-            yield
-    except Timeout:
+def _flow(prepared: Prepared, model: Model) -> Flow | None:
+    """The model's flow, refusing another kind than it was trained on unless that is asked for."""
+    request, about = prepared.request, prepared.source.about
+    if "flow" not in model.inputs:
+        if request.flow is not None:
+            raise GazeprobeError(f"{model.name} has no flow input. Leave out --flow.")
+        return None
+    wanted = request.flow or (about and about.flow_frames) or model.flow
+    if wanted == "frames" and not request.flow:
+        raise GazeprobeError(f"{model.name} was trained on precomputed flow frames. Name their folder with --flow.")
+    flow = open_flow(str(wanted), prepared.study.videos.values(), CACHE / "flow")
+    if flow.kind != model.flow and not request.other_flow:
         raise GazeprobeError(
-            f"Another gazeprobe run is writing {path}. Wait for it, or choose another --out."
-        ) from None
+            f"{model.name} was trained on {model.flow} flow, and may do much worse on {flow.kind}. "
+            "Leave out --flow, or add --other-flow."
+        )
+    return flow

@@ -74,3 +74,22 @@ def frames_table(counts: Mapping[str, int]) -> Table:
             for name, count in (shown | {"total": total}).items()
         ],
     )
+
+
+def _percent_cells(value: float, low: float, high: float) -> list[str]:
+    return [number(value, percent=True), interval(low, high, percent=True)]
+
+
+def accuracy_table(rows: pd.DataFrame) -> Table:
+    """Top-1 and mean-class accuracy, a row for each model."""
+    cells = [
+        [model, split, f"{clips:,}", *_percent_cells(*rest[:3]), *_percent_cells(*rest[3:])]
+        for model, split, clips, *rest in rows.to_numpy()
+    ]
+    return Table(["Model", "Split", "Clips", "Top-1 %", "95% CI", "Mean class %", "95% CI"], cells)
+
+
+def per_class_table(per_class: pd.DataFrame) -> Table:
+    """Accuracy in each class that has clips."""
+    cells = [[name, f"{clips:,}", *_percent_cells(*rest)] for name, clips, *rest in per_class.to_numpy() if clips]
+    return Table(["Class", "Clips", "Right %", "95% CI"], cells)

@@ -5,9 +5,10 @@ import json
 import math
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -39,27 +40,32 @@ class Table:
 Document = Sequence[Table | str | list[str]]
 
 
-class Result(Protocol):
+class Result(ABC):
     """What every command's result offers."""
 
+    @abstractmethod
     def document(self) -> Document:
         """For people."""
 
+    @abstractmethod
     def to_frame(self) -> pd.DataFrame:
         """One flat table."""
 
+    @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """For programs."""
 
+    def to_text(self, format: str = "table") -> str:
+        """What the command prints: ``table``, ``csv``, ``json``, ``markdown`` or ``latex``."""
+        require_choice("format", format, choices.FORMATS)
+        if format == "json":
+            return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+        if format == "csv":
+            return self.to_frame().map(_not_formula).to_csv(index=False, lineterminator="\n")
+        return render_document(self.document(), format)
 
-def render(result: Result, format: str) -> str:
-    """A result in one of the five output formats."""
-    require_choice("format", format, choices.FORMATS)
-    if format == "json":
-        return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
-    if format == "csv":
-        return result.to_frame().map(_not_formula).to_csv(index=False, lineterminator="\n")
-    return render_document(result.document(), format)
+    def __repr__(self) -> str:
+        return self.to_text()
 
 
 def render_document(document: Document, format: str) -> str:

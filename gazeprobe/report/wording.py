@@ -28,14 +28,17 @@ METHODS = {
     "gradcam": "Grad-CAM (gradients averaged over time and space)",
     "integrated-gradients": "integrated gradients",
     "occlusion": "occlusion",
+    "attention": "the model's own attention",
 }
 CIRCULAR = "Circular: the model was shown the gaze that its maps are scored against."
+WILSON = "Where Wilson's interval over clips reaches further, an interval is widened to it."
 _SCALES = {
     "frame": "min-max scaled in each frame",
     "clip": "min-max scaled in each clip",
     "sigmoid": "scaled by a sigmoid",
     "class-softmax": "scaled by a softmax over classes (a reconstruction: the CMA paper does not give its scale)",
 }
+_FLOWS = {"tvl1": "TV-L1", "dis": "DIS", "frames": "precomputed"}
 _DONORS = {
     "participant": "the same participant's gaze in other clips",
     "others": "the gaze of all other clips",
@@ -54,10 +57,27 @@ def null_name(donors: Counter[str]) -> str | None:
     )
 
 
+def protocol(settings: dict[str, Any]) -> str:
+    """The windows and, if there is any, the flow."""
+    windows, flow = settings["windows"], settings["flow"]
+    if isinstance(windows, int):
+        words = f"{counted(windows, 'window')} a clip"
+    else:
+        words = (
+            "windows that cover each clip"
+            if windows == "cover"
+            else f"a window every {windows.partition(':')[2]} frames"
+        )
+    return words + (f"; {_FLOWS[flow]} flow" if flow else "")
+
+
 def method_notes(settings: dict[str, Any]) -> list[str]:
     """One sentence on each of the maps, the gaze, chance, the baseline and the intervals."""
-    windows = settings["windows"]
-    protocol = "windows that cover each clip" if windows == "cover" else f"{counted(windows, 'window')} a clip"
+    explained = (
+        ""
+        if settings["method"] == "attention"
+        else f" of the {settings['target']} class at {', '.join(settings['layer'])}"
+    )
     gaze_input = " The model's gaze input was uniform for maps, and real for accuracy."
     unlabelled = settings["recordings_without_events"]
     events = (
@@ -67,9 +87,9 @@ def method_notes(settings: dict[str, Any]) -> list[str]:
         events = f"Gaze: fixations where labelled; all tracked samples in {counted(unlabelled, 'recording')} without"
     null = settings["null"]
     return [
-        f"Maps: {METHODS[settings['method']]} of the {settings['target']} class at {', '.join(settings['layer'])}, "
+        f"Maps: {METHODS[settings['method']]}{explained}, "
         f"{'×'.join(map(str, settings['grid']))} cells, {_SCALES[settings['scale']]}, "
-        f"{settings['interpolation']} interpolation; {protocol}; {settings['precision']}."
+        f"{settings['interpolation']} interpolation; {protocol(settings)}; {settings['precision']}."
         + gaze_input
         * (settings["gaze_input"] == "uniform"),
         f"{events}.",
@@ -77,11 +97,11 @@ def method_notes(settings: dict[str, Any]) -> list[str]:
         if null
         else f"Chance is unknown: it needs another clip, or gaze {LONE_GAP_SECONDS} s away from every scored frame.",
         "Disc: the hit rate of a fixed disc of the same area at the median gaze, which needs no model.",
-        _interval_note(settings["interval_unit"], settings["interval_units"]),
+        interval_note(settings["interval_unit"], settings["interval_units"]),
     ]
 
 
-def _interval_note(unit: str, count: int) -> str:
+def interval_note(unit: str, count: int) -> str:
     if count < 2:
         return (
             f"Intervals are unknown: they need two participants, two clips, or over {BLOCK_SECONDS} s of one recording."

@@ -1,1 +1,1 @@
-"""Training."""
+"""Recipes, and the training loop that follows one."""
