@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import gazeprobe
+from gazeprobe.models.pretrained import imagenet
 from tests import tasks
 from tests.nets import stored
+from tests.studies import write_table
 from tests.tasks import INCEPTION, RESNET, recipe, task_study
 
 TWO_STREAMS = INCEPTION | {"backbone": "inception", "streams": ["rgb", "flow"]}
@@ -95,3 +97,23 @@ def test_stams_supervised_attention_moves_toward_gaze(tmp_path):
         assert (stored(result).min(), stored(result).max()) == (0, 1)
     print(agreement)
     assert agreement[10] > max(0.75, agreement[0] + 0.15)
+
+
+def test_real_actions_are_told_apart_from_inflated_imagenet_weights(real_data):
+    try:
+        imagenet("resnet")
+    except gazeprobe.GazeprobeError as error:
+        pytest.skip(str(error))
+    sections = {
+        "start": {"rgb": "imagenet"},
+        "input": {"frames": 8, "stride": 7, "resize": 128, "crop": 128},
+        "augment": {"crop": False, "flip": False},
+        "training": {"steps": 40, "batch_size": 12, "rate": 0.1, "freeze": "res5"},
+    }
+    right = 0
+    for trial in "123":  # left out in turn
+        videos = sorted((real_data / "actions").glob("*.avi"))
+        rows = [(path, path.stem[3:5], "test" if path.stem[-1] == trial else "train") for path in videos]
+        data = write_table(f"trial{trial}.csv", "video,label,split", rows)
+        right += 6 * learn(f"trial{trial}", {"dropout": 0.0}, data, **sections)[1]
+    assert round(right) >= 16

@@ -13,6 +13,7 @@ from gazeprobe import GazeprobeError
 from gazeprobe.data.geometry import Crop
 from gazeprobe.data.video import FrameReader, probe
 from gazeprobe.maps.inputs import gaze_maps
+from gazeprobe.models import StreamNet
 from tests.nets import BlobNet, blob_model, conv_net, stored, wrap
 from tests.studies import blob_pictures, blob_study, write_table, write_video
 
@@ -274,3 +275,21 @@ def test_the_gaze_input_is_a_gaussian_of_mean_one_or_uniform():
     y, x = np.mgrid[:224, :224] + 0.5
     gaussian = np.exp(-((x - 56) ** 2 + (y - 168) ** 2) / (2 * 40**2))
     np.testing.assert_allclose(maps, [gaussian / gaussian.mean(), np.ones((224, 224))], rtol=1e-4)
+
+
+def test_declared_stages_run_rgb_once_for_both_gaze_inputs_and_wrong_ones_are_refused(blobs):
+    net, batches = StreamNet(2, streams=("rgb", "gaze"), aggregate="concat", after=["res2"], depths=(1, 1), width=4), []
+    nn.init.normal_(net.fusions["res2"].modalities[0].out.weight)
+    net.streams["rgb"].stem.register_forward_hook(lambda _module, _args, out: batches.append(len(out)))
+    results = []
+    for stages, passes in (((), 2), (StreamNet.STAGES, 1)):
+        batches.clear()
+        results.append(run(wrap(net, net.layers, inputs=("rgb", "gaze"), stages=stages), blobs, batch_size=7))
+        assert batches.count(7) == 3 * passes
+    for name in ("logits", "map_true"):
+        np.testing.assert_array_equal(*(stored(result, name) for result in results))
+    net.wrong = lambda pooled: pooled[0][:, :2]
+    with pytest.raises(GazeprobeError, match="stages of StreamNet do not give its logits"):
+        run(wrap(net, net.layers, inputs=("rgb", "gaze"), stages=(*StreamNet.STAGES[:2], "wrong")), blobs)
+    with pytest.raises(GazeprobeError, match="no attention map"):
+        run(blob_model(), blobs, method="attention")

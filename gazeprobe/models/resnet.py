@@ -34,10 +34,13 @@ class Bottleneck(nn.Module):
         self.b = _unit(width, width, (1, 3, 3), (1, stride, stride))
         self.c = _unit(width, outputs, (1, 1, 1), (1, 1, 1))
         same = inputs == outputs and stride == 1
-        self.shortcut = nn.Identity() if same else _unit(inputs, outputs, (1, 1, 1), (1, stride, stride))
+        self.shortcut = nn.Identity() if same else _unit(inputs, outputs, (1, 1, 1), (1, 1, 1))
+        self.stride = stride
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.c(self.b(self.a(x).relu_()).relu_()).add_(self.shortcut(x)).relu_()
+        # The shortcut strides by slicing: oneDNN's strided 1×1 convolution has wrong gradients for narrow inputs.
+        skipped = self.shortcut(x[..., :: self.stride, :: self.stride])
+        return self.c(self.b(self.a(x).relu_()).relu_()).add_(skipped).relu_()
 
 
 class ResNetI3D(Backbone):

@@ -20,6 +20,7 @@ from gazeprobe.maps.network import DTYPES
 from gazeprobe.models.model import Model
 from gazeprobe.training.building import frozen_stages
 from gazeprobe.training.losses import batch_loss
+from gazeprobe.training.padding import pad_short_inputs_first
 from gazeprobe.training.ranger import Ranger
 from gazeprobe.training.recipe import Recipe
 from gazeprobe.training.samples import Labelled, Samples
@@ -53,6 +54,8 @@ class Trainer:
 
         net = model.net.to(device).to(memory_format=torch.channels_last_3d)
         keep_pools_narrow(net, device)
+        if device.type == "cpu" and self.precision != "fp32":
+            pad_short_inputs_first(net)
         for norm in net.modules():
             if settings.batch_norm_momentum and isinstance(norm, nn.BatchNorm1d | nn.BatchNorm3d):
                 norm.momentum = settings.batch_norm_momentum
