@@ -1,6 +1,6 @@
 """Avoids a fault in torch's bf16 3D convolution on the CPU (seen in 2.11 and 2.14, with AVX-512 bf16).
 
-Where a convolution pads time and its input has fewer steps than its kernel, the gradient of the weights holds
+Where a convolution pads time and its input is about as short as its kernel, the gradient of the weights holds
 uninitialised memory, and the heap may be corrupted. STAM's last stages are such a case. Padding beforehand is the same
 arithmetic, and takes a sound path.
 """
@@ -20,7 +20,7 @@ def pad_short_inputs_first(net: nn.Module) -> None:
 
 def _convolve(conv: nn.Conv3d, features: torch.Tensor) -> torch.Tensor:
     time, *space = map(int, conv.padding)
-    if features.shape[2] < conv.kernel_size[0]:
+    if features.shape[2] < conv.kernel_size[0] * conv.stride[0]:
         features, time = nn.functional.pad(features, (0, 0, 0, 0, time, time)), 0
     return nn.functional.conv3d(
         features, conv.weight, conv.bias, conv.stride, (time, *space), conv.dilation, conv.groups
