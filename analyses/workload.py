@@ -1,6 +1,5 @@
 """The benchmark's work: generated clips of EGTEA's size and lengths, and a ResNet-50 I3D with ImageNet weights."""
 
-import csv
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from analyses.tasks import write_table
 from gazeprobe.data.encoding import write_mp4
-from gazeprobe.models import Model, ResNetI3D, save_checkpoint
+from gazeprobe.models import Model, ResNetI3D, StreamNet, save_checkpoint
 from gazeprobe.models.pretrained import imagenet
 
 # Frames a clip, at 40 evenly spaced quantiles of EGTEA's test split 1. Of the paper's ten windows a clip, 44.5% differ
@@ -31,10 +31,22 @@ def write_model(path: Path) -> None:
     save_checkpoint(Model(net, net.last_stage, CLASSES, mean=mean, std=std), path, overwrite=True)
 
 
+def write_gaze_model(path: Path) -> None:
+    """The RGB-and-gaze ResNet-50 with CMA after res4 and res5: ImageNet's weights for RGB, and random ones else."""
+    start, net = (
+        imagenet("resnet"),
+        StreamNet(len(CLASSES), streams=("rgb", "gaze"), aggregate="concat", after=("res4", "res5")),
+    )
+    start.load_into(net.streams["rgb"], "backbone")
+    mean, std = start.scaling
+    model = Model(net, net.layers, CLASSES, mean=mean, std=std, inputs=("rgb", "gaze"), stages=StreamNet.STAGES)
+    save_checkpoint(model, path, overwrite=True)
+
+
 def write_clips(folder: Path, seed: int = 0) -> Path:
     """Write a video and a gaze table for each length, and their manifest."""
     rng = np.random.default_rng(seed)
-    rows = [["video", "gaze", "label", "participant"]]
+    rows = []
     for index, length in enumerate(rng.permutation(LENGTHS)):
         write_mp4(folder / f"{index}.mp4", _footage(length, rng), _RATE)
         gaze = np.repeat(rng.normal((320, 300), (70, 60), (length, 2)), 8, axis=0)[:length]
@@ -42,9 +54,7 @@ def write_clips(folder: Path, seed: int = 0) -> Path:
             folder / f"{index}.csv", np.c_[np.arange(length), gaze], "%.6g", ",", header="frame,x,y", comments=""
         )
         rows.append([f"{index}.mp4", f"{index}.csv", CLASSES[rng.integers(len(CLASSES))], f"P{index % 8}"])
-    with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return folder / "manifest.csv"
+    return write_table(folder / "manifest.csv", "video,gaze,label,participant", rows)
 
 
 def _footage(length: int, rng: np.random.Generator) -> Iterator[tuple[float, np.ndarray]]:
@@ -67,4 +77,5 @@ def _footage(length: int, rng: np.random.Generator) -> Iterator[tuple[float, np.
 
 if __name__ == "__main__":
     write_model(Path(sys.argv[1], "model.safetensors"))
+    write_gaze_model(Path(sys.argv[1], "gaze.safetensors"))
     write_clips(Path(sys.argv[1]))

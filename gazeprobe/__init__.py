@@ -10,16 +10,25 @@ from gazeprobe.lazy import lazy_names
 if TYPE_CHECKING:
     from gazeprobe.errors import GazeprobeError
     from gazeprobe.models.model import Model
+    from gazeprobe.pipeline.ablate import ablate
+    from gazeprobe.pipeline.analysis import Analysis, stored
     from gazeprobe.pipeline.check import Check, check
+    from gazeprobe.pipeline.compare import compare
     from gazeprobe.pipeline.demo import demo
     from gazeprobe.pipeline.evaluate import Evaluation, evaluate
     from gazeprobe.pipeline.hitrate import HitRate, hitrate
+    from gazeprobe.pipeline.lag import lag
     from gazeprobe.pipeline.overlay import Overlay, overlay
+    from gazeprobe.pipeline.pool import pool
+    from gazeprobe.pipeline.saliency import saliency
+    from gazeprobe.pipeline.sanity import sanity
+    from gazeprobe.pipeline.sensitivity import sensitivity
     from gazeprobe.pipeline.train import Trained, train
     from gazeprobe.progress import quiet
 
 __version__ = "0.1.0"
 __all__ = [
+    "Analysis",
     "Check",
     "Evaluation",
     "GazeprobeError",
@@ -27,16 +36,26 @@ __all__ = [
     "Model",
     "Overlay",
     "Trained",
+    "ablate",
     "check",
+    "compare",
     "demo",
     "evaluate",
     "hitrate",
+    "lag",
     "overlay",
+    "pool",
     "quiet",
+    "saliency",
+    "sanity",
+    "sensitivity",
+    "stored",
     "train",
 ]
 
-_HOMES = {
+# Each function lives in the pipeline's module of its name.
+_HOMES = {name: f"pipeline.{name}" for name in __all__} | {
+    "Analysis": "pipeline.analysis",
     "Check": "pipeline.check",
     "Evaluation": "pipeline.evaluate",
     "GazeprobeError": "errors",
@@ -44,13 +63,8 @@ _HOMES = {
     "Model": "models.model",
     "Overlay": "pipeline.overlay",
     "Trained": "pipeline.train",
-    "check": "pipeline.check",
-    "demo": "pipeline.demo",
-    "evaluate": "pipeline.evaluate",
-    "hitrate": "pipeline.hitrate",
     "models": "models",
-    "overlay": "pipeline.overlay",
     "quiet": "progress",
-    "train": "pipeline.train",
+    "stored": "pipeline.analysis",
 }
 __getattr__ = lazy_names(__name__, _HOMES)

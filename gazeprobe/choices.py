@@ -12,3 +12,6 @@ FLOWS = ("tvl1", "dis", "frames")
 CONSENSUSES = ("probabilities", "logits")
 INPUT_CHANNELS = {"rgb": 3, "flow": 2, "gaze": 1}
 FORMATS = ("table", "csv", "json", "markdown", "latex")
+
+# The share of each frame that `sanity` masks.
+MASKED_AREA = 0.2

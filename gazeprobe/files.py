@@ -83,11 +83,11 @@ def require_writable(folder: Path) -> None:
 
 
 @contextmanager
-def alone(path: Path) -> Iterator[None]:
-    """Keep other runs from writing ``path``. The lock dies with its process."""
+def alone(path: Path, wait: float = 0) -> Iterator[None]:
+    """Keep other runs from writing ``path``, waiting up to ``wait`` seconds. The lock dies with its process."""
     lock = path.with_name(f".{path.name}.lock")
     try:
-        with FileLock(lock, blocking=False):
+        with FileLock(lock, timeout=wait):
             try:
                 yield
             finally:

@@ -1,12 +1,12 @@
 """Generated videos, gaze files and stored runs with planted answers."""
 
-import csv
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 
+from analyses.tasks import SIZE, blob_pictures, write_table
 from gazeprobe.data.gaze import Samples, Track
 from gazeprobe.data.study import Clip, Study
 from gazeprobe.data.video import Video
@@ -14,7 +14,6 @@ from gazeprobe.data.windows import SegmentMaps, plan_segments
 from gazeprobe.store.shards import Shards
 from gazeprobe.store.writing import write_results
 
-SIZE = (96, 64)
 CLASSES = ("red", "green")
 
 
@@ -47,28 +46,11 @@ def number_of(picture):
     return int(((stripes > 127) << np.arange(8)).sum())
 
 
-def blob_pictures(points, *, size=SIZE, channel=0, sigma=6):
-    """A blob at each (x, y), in pixels; a black frame for NaN."""
-    pictures = np.zeros((len(points), size[1], size[0], 3), np.uint8)
-    for picture, (x, y) in zip(pictures, np.nan_to_num(points, nan=-1e4), strict=True):
-        across, down = (
-            np.exp(-0.5 * ((np.arange(n) + 0.5 - at) / sigma) ** 2) for n, at in zip(size, (x, y), strict=True)
-        )
-        picture[..., channel] = 255 * np.outer(down, across)
-    return pictures
-
-
 def wander(length, rng):
     """A smooth path that stays well inside the centre square of SIZE."""
     return np.array([48, 32]) + 20 * np.sin(
         rng.uniform(0, 6.3, 2) + np.arange(length)[:, None] * rng.uniform(0.08, 0.2, 2)
     )
-
-
-def write_table(path, header, rows):
-    with Path(path).open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header.split(","), *rows])
-    return Path(path)
 
 
 def blob_study(folder, lengths, *, people=2, look=lambda path, rng: path, move=wander, seed=0):

@@ -13,7 +13,7 @@ def test_the_demo_learns_its_task_and_its_suggestions_run(cli):
     ran = cli("demo")
     assert "generated" in ran.stdout
     suggestions = [shlex.split(line)[1:] for line in ran.stdout.split("Try next:")[1].strip().splitlines()]
-    assert [cli(*command).exit_code for command in suggestions] == [0] * 4
+    assert [cli(*command).exit_code for command in suggestions] == [0] * 6
     report = json.loads(cli(*suggestions[0], "--format", "json").stdout)
     assert report["settings"]["split"] == "test"
     assert report["summary"]["accuracy"] > 0.85

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import gazeprobe
+from analyses.tasks import blob_pictures
 from gazeprobe.data.geometry import Crop, inside
 from gazeprobe.data.sources import read_study
 from gazeprobe.data.windows import plan_segments
 from gazeprobe.measures.hitrate import disc_hit_rates
 from tests.nets import BlobNet, wrap
-from tests.studies import blob_pictures, numbered, write_video
+from tests.studies import numbered, write_video
 
 OLD, NEW = "OP01-R01-Salad", "P02-R01-Salad"
 CLIPS = [f"{OLD}-4300-5100-F000101-F000124", f"{NEW}-4300-5100-F000101-F000124"]

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gazeprobe
+from analyses.tasks import write_table
 from gazeprobe.measures.intervals import wilson
 from tests import reference
 from tests.nets import BlobNet, wrap
-from tests.studies import CLASSES, stored_run, write_table
+from tests.studies import CLASSES, stored_run
 
 
 def planted(name, true, predicted, people):

@@ -9,10 +9,10 @@ from PIL import Image
 from scipy import ndimage
 
 import gazeprobe
+from analyses import tasks
 from gazeprobe import GazeprobeError
 from gazeprobe.data.flow import ComputedFlow
 from gazeprobe.data.video import FrameReader, probe
-from tests import tasks
 from tests.nets import BlobNet, stored, wrap
 from tests.studies import write_video
 

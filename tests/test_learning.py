@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import gazeprobe
+from analyses import tasks
+from analyses.tasks import INCEPTION, RESNET, recipe, task_study, write_table
 from gazeprobe.models.pretrained import imagenet
-from tests import tasks
 from tests.nets import stored
-from tests.studies import write_table
-from tests.tasks import INCEPTION, RESNET, recipe, task_study
 
 TWO_STREAMS = INCEPTION | {"backbone": "inception", "streams": ["rgb", "flow"]}
 STAM = INCEPTION | {"family": "stam"}

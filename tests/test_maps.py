@@ -9,13 +9,14 @@ from captum.attr import LayerGradCam, LayerGradientXActivation
 from torch import nn
 
 import gazeprobe
+from analyses.tasks import blob_pictures, write_table
 from gazeprobe import GazeprobeError
 from gazeprobe.data.geometry import Crop
 from gazeprobe.data.video import FrameReader, probe
 from gazeprobe.maps.inputs import gaze_maps
 from gazeprobe.models import StreamNet
 from tests.nets import BlobNet, blob_model, conv_net, stored, wrap
-from tests.studies import blob_pictures, blob_study, write_table, write_video
+from tests.studies import blob_study, write_video
 
 METHODS = ("cam", "hirescam", "gradcam", "integrated-gradients", "occlusion")
 

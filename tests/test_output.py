@@ -11,12 +11,13 @@ import pytest
 from PIL import Image
 
 import gazeprobe
+from analyses.tasks import write_table
 from gazeprobe import progress
 from gazeprobe.data.video import FrameReader, probe
 from gazeprobe.report.overlays import GAZE_COLOUR
 from gazeprobe.report.text import Table, render_document
 from tests.nets import BlobNet, blob_model, wrap
-from tests.studies import blob_study, write_table
+from tests.studies import blob_study
 from tests.test_store import BUILDER
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import gazeprobe
+from analyses.tasks import blob_pictures, write_table
 from gazeprobe.data.sources import read_study
 from gazeprobe.data.video import FrameReader, probe
 from gazeprobe.report.overlays import GAZE_COLOUR
 from tests.nets import BlobNet, blob_model, wrap
-from tests.studies import blob_pictures, wander, write_table, write_video
+from tests.studies import wander, write_video
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from click.testing import CliRunner
 from safetensors.torch import load_file
 
 import gazeprobe
-from analyses import published
+from analyses import published, tasks
+from analyses.tasks import RESNET, recipe, task_study
 from gazeprobe import GazeprobeError
 from gazeprobe.data.flow import ComputedFlow
 from gazeprobe.data.sources import read_study
@@ -21,11 +22,9 @@ from gazeprobe.training.losses import gaze_target
 from gazeprobe.training.padding import pad_short_inputs_first
 from gazeprobe.training.recipe import Augment, Supervision, read_recipe
 from gazeprobe.training.splits import read_splits
-from tests import tasks
 from tests.conftest import ROOT
 from tests.nets import BlobNet, wrap
 from tests.studies import blob_study
-from tests.tasks import RESNET, recipe, task_study
 from tests.test_store import python
 
 RECIPES = sorted(path for path in (ROOT / "analyses/recipes").glob("*/*.toml") if path.parent.name != "shared")
@@ -271,3 +270,12 @@ def test_bf16_gradients_are_fp32s_however_few_the_time_steps(kernel, stride, ste
         with torch.autocast("cpu"):
             loss = conv(video).float().square().sum()
         assert (torch.autograd.grad(loss, conv.weight)[0] - wanted).norm() < 0.02 * wanted.norm()
+
+
+def test_clipping_bounds_a_steps_length(data):
+    def after(steps):
+        training = {"steps": steps, "clip_norm": 0.01, "rate": 0.5}
+        checkpoint = gazeprobe.train(recipe(f"r{steps}", RESNET, training=training), data=data).checkpoint
+        return torch.cat([weight.detach().flatten() for weight in load_model(checkpoint).net.parameters()])
+
+    assert (after(1) - after(0)).norm() == pytest.approx(0.005, rel=0.01)

@@ -7,10 +7,11 @@ import av
 import numpy as np
 import pytest
 
+from analyses.tasks import blob_pictures
 from gazeprobe import GazeprobeError
 from gazeprobe.data.encoding import write_mp4
 from gazeprobe.data.video import FrameReader, probe
-from tests.studies import blob_pictures, number_of, numbered, write_video
+from tests.studies import number_of, numbered, write_video
 
 B_FRAMES = {"crf": "15", "g": "12", "bf": "3", "x264-params": "b-adapt=0:scenecut=0:open-gop=1"}
 UNEVEN = np.cumsum([0, *np.random.default_rng(0).uniform(0.01, 0.09, 59)])

@@ -7,10 +7,10 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 import gazeprobe
+from analyses.tasks import write_table
 from gazeprobe.data.video import FrameReader, probe
 from gazeprobe.models import load_model
 from tests.nets import stored
-from tests.studies import write_table
 
 NAME = "microsoft/xclip-base-patch32"
 ACTIONS = ["waving hand", "clapping", "jumping jacks", "reading a book", "walking"]

@@ -1,5 +1,6 @@
 """The ``gazeprobe`` command: thin wrappers over ``gazeprobe.pipeline``, which they import only when they run."""
 
-from gazeprobe.cli.commands import main
+from gazeprobe.cli import analyses, commands
+from gazeprobe.cli.group import main
 
-__all__ = ["main"]
+__all__ = ["analyses", "commands", "main"]

@@ -1,4 +1,4 @@
-"""The commands. Standard output holds the result alone."""
+"""The commands that check data, draw, train and demonstrate."""
 
 import shlex
 import tomllib
@@ -8,34 +8,7 @@ import click
 
 import gazeprobe
 from gazeprobe.cli import options
-from gazeprobe.cli.process import tune_process
-from gazeprobe.errors import GazeprobeError
-
-
-class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except GazeprobeError as error:
-            if ctx.params["traceback"]:
-                raise
-            raise click.ClickException(str(error)) from error
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(gazeprobe.__version__, prog_name="gazeprobe")
-@click.option("--quiet", "-q", is_flag=True, help="Show no progress or messages.")
-@click.option("--traceback", is_flag=True, help="Show where an error arose, such as in your model's code.")
-@click.pass_context
-def main(context: click.Context, quiet: bool, traceback: bool) -> None:
-    """Does a video action model look where people look? Start with `gazeprobe demo`."""
-    tune_process()
-    if quiet:
-        context.with_resource(gazeprobe.quiet())
+from gazeprobe.cli.group import given, main
 
 
 @main.command()
@@ -47,29 +20,12 @@ def check(format: str, **values: Any) -> None:
 
     Needs no model. Exits with 1 if an analysis of the data would fail.
     """
-    result = gazeprobe.check(**_given(values))
+    result = gazeprobe.check(**given(values))
     click.echo(result.to_text(format), nl=False)
     if not result.ok:
         raise click.ClickException(
             " ".join(p.message.rstrip(":.") + "." for p in result.problems if p.severity == "error")
         )
-
-
-@main.command()
-@options.one_model
-@options.numbers("--thresholds", "Levels of the scaled map.  [default: 0.50 to 0.95]")
-@options.numbers("--areas", "Cut each frame's map at these shares of the crop instead.")
-@options.scoring
-@options.results_out
-@click.option("--figure", metavar="FILE", help="Also draw the curves: .png, .pdf or .svg.")
-@options.overwrite
-@options.output_format
-def hitrate(format: str, **values: Any) -> None:
-    """Measure how often gaze falls inside the model's map.
-
-    Give --model and --data to run a model, or a RESULTS file to score a stored run again.
-    """
-    click.echo(gazeprobe.hitrate(**_given(values)).to_text(format), nl=False)
 
 
 @main.command()
@@ -84,7 +40,7 @@ def hitrate(format: str, **values: Any) -> None:
 @options.overwrite
 def overlay(**values: Any) -> None:
     """Draw a clip's map, mask outline and gaze on its frames."""
-    click.echo(gazeprobe.overlay(**_given(values)).path)
+    click.echo(gazeprobe.overlay(**given(values)).path)
 
 
 def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -116,21 +72,7 @@ def train(**values: Any) -> None:
 
     Prints the checkpoint's path. Run it again to resume.
     """
-    click.echo(gazeprobe.train(**_given(values)).checkpoint)
-
-
-@main.command()
-@options.models
-@options.results_out
-@click.option("--figure", metavar="FILE", help="Also draw the confusion matrix: .png, .pdf or .svg.")
-@options.overwrite
-@options.output_format
-def evaluate(format: str, **values: Any) -> None:
-    """Measure top-1, mean-class and per-class accuracy.
-
-    Give --model, or RESULTS files. With one for each split, it also gives their mean.
-    """
-    click.echo(gazeprobe.evaluate(**_given(values)).to_text(format), nl=False)
+    click.echo(gazeprobe.train(**given(values)).checkpoint)
 
 
 @main.command()
@@ -139,16 +81,22 @@ def evaluate(format: str, **values: Any) -> None:
 @options.output_format
 def demo(format: str, **values: Any) -> None:
     """Generate a small study, train a model on it, and analyse it."""
-    made = gazeprobe.demo(**_given(values))
-    click.echo(made.hitrate.to_text(format), nl=False)
+    made = gazeprobe.demo(**given(values))
+    analyses = [made.hitrate, made.ablation, made.pooling, made.lag]
+    # Programs get one result to parse; the others are in the results file.
+    click.echo(
+        "\n\n".join(result.to_text(format) for result in analyses[: 1 if format in ("json", "csv") else None]), nl=False
+    )
     checkpoint, results, manifest = (
         shlex.quote(str(path)) for path in (made.checkpoint, made.hitrate.path, made.manifest)
     )
     click.echo(
         f"\nThe study is generated: these numbers say nothing about real people.\n"
-        f"Pictures: {made.figure} and {made.overlay.path}\n\nTry next:\n"
+        f"Pictures: {made.overlay.path.parent}\n\nTry next:\n"
         f"  gazeprobe hitrate --model {checkpoint}\n"
         f"  gazeprobe hitrate {results} --areas 0.05,0.1,0.2 --format latex\n"
+        f"  gazeprobe hitrate {results} --by noun\n"
+        f"  gazeprobe sanity --model {checkpoint}\n"
         f"  gazeprobe overlay {results} --clip {made.overlay.clip} --out clip.mp4\n"
         f"  gazeprobe check --data {manifest}",
         err=format != "table",

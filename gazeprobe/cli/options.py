@@ -82,13 +82,19 @@ models = _together(
 )
 results_out = click.option("--out", metavar="FILE.h5", help="Where to store the model pass.  [default: under cache/]")
 events = choice("--events", choices.EVENTS, "all admits saccades.")
+interpolation = choice("--interpolation", choices.INTERPOLATIONS, "Between cells.")
 scoring = _together(
     choice("--target", choices.TARGETS, "The class to explain."),
     choice("--scale", choices.SCALES, "How maps are brought to 0..1."),
-    choice("--interpolation", choices.INTERPOLATIONS, "Between cells."),
+    interpolation,
     events,
 )
 output_format = click.option(
     "--format", type=click.Choice(choices.FORMATS, case_sensitive=False), default="table", show_default=True
 )
+seed = click.option("--seed", type=int, metavar="N", help="Of what is drawn at random.  [default: 0]")
 overwrite = flag("--overwrite", "Replace output files that exist.")
+outputs = _together(
+    click.option("--figure", metavar="FILE", help="Also draw the figure: .png, .pdf or .svg."), overwrite, output_format
+)
+analysis = _together(one_model, results_out, outputs)

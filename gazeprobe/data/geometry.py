@@ -56,9 +56,13 @@ def centres(count: int) -> np.ndarray:
 def neighbours(fraction: np.ndarray, cells: int, interpolation: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cells on either side of each position along one axis, and the weight of the second.
 
-    Values lie at cell centres, and hold beyond the outermost (torch's ``align_corners=False``).
+    Values lie at cell centres, and hold beyond the outermost (torch's ``align_corners=False``). ``interpolation`` is
+    ``linear``, ``nearest``, or ``corners``, which instead puts the outermost values at the edges.
     """
-    position = np.floor(fraction * cells) if interpolation == "nearest" else fraction * cells - 0.5
+    if interpolation == "corners":
+        position = fraction * (cells - 1)
+    else:
+        position = np.floor(fraction * cells) if interpolation == "nearest" else fraction * cells - 0.5
     position = np.clip(position, 0, cells - 1)
     before = position.astype(np.intp)
     return before, np.ceil(position).astype(np.intp), position - before

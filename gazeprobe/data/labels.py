@@ -50,19 +50,31 @@ def resolve_target(target: str, clips: Sequence[Clip], classes: Sequence[str], s
     """The class to explain: ``predicted`` for unlabelled data. Refuses ``true`` unless every clip has a true class."""
     if target == "predicted" or not any(clip.label for clip in clips):
         return "predicted"
+    _require_true_classes(clips, classes, source, " Or pass --target predicted.")
+    return "true"
+
+
+def require_labels(clips: Sequence[Clip], classes: Sequence[str] | None, source: object) -> None:
+    """Refuse data on which accuracy cannot be measured. ``classes`` is None while they are not known."""
+    if not any(clip.label for clip in clips) or (classes and len(classes) < 2):
+        raise GazeprobeError(f"Accuracy needs labelled clips and two or more classes; {source} does not give both.")
+    _require_true_classes(clips, classes, source, "")
+
+
+def _require_true_classes(clips: Sequence[Clip], classes: Sequence[str] | None, source: object, remedy: str) -> None:
     if blank := [clip.name for clip in clips if not clip.label]:
         raise GazeprobeError(
-            f"{source} gives no label for {counted(len(blank), 'clip')}: {some(blank)}. "
-            "Label them, or pass --target predicted."
+            f"{source} gives no label for {counted(len(blank), 'clip')}: {some(blank)}. Label them.{remedy}"
         )
+    if not classes:
+        return
     indices = class_indices(clips, classes)
     if unknown := sorted({clip.label for clip, index in zip(clips, indices, strict=True) if index == NO_CLASS}):
         raise GazeprobeError(
             f"{source} has labels that are not among the model's {counted(len(classes), 'class')}: {some(unknown)}. "
             f"The model knows {some(classes)}; a number counts from 0. "
-            "Correct the labels, name the outputs with --classes, or pass --target predicted."
+            f"Correct the labels, or name the outputs with --classes.{remedy}"
         )
-    return "true"
 
 
 def _plain(name: str) -> str:

@@ -43,6 +43,10 @@ class Clip:
         """The recording's frame after the clip's last."""
         return self.start + self.length
 
+    def overlaps(self, other: "Clip") -> bool:
+        """Whether the two share a frame of one recording."""
+        return self.recording == other.recording and self.start < other.stop and other.start < self.stop
+
 
 @dataclass(frozen=True)
 class Finding:

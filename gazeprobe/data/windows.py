@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class SegmentMaps:
         map_true: (windows, T, H, W) raw, signed maps of the true class; NaN if there is none.
         map_predicted: The same for the predicted class.
         log_sum_exp: The same for the log of the sum over classes of ``exp(map)``; for classic CAMs only.
+        extras: What a probe adds, each array with a row for each window.
     """
 
     segment: Segment
@@ -63,6 +64,7 @@ class SegmentMaps:
     map_true: np.ndarray
     map_predicted: np.ndarray
     log_sum_exp: np.ndarray | None
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def window_frames(start: int, stop: int, count: int, stride: int) -> np.ndarray:

@@ -47,7 +47,7 @@ def set_up(
 
     With ``check``, a reduced ``precision`` is taken only if it stays close to fp32.
     """
-    inputs = model_inputs(model, windows, device, real_gaze=True)
+    inputs = model_inputs(model, windows, device)
     first = tuple(tensor[:1] for tensor in inputs)
     try:
         plain = Network(model, private_copy(model.net, device), device)
@@ -119,7 +119,7 @@ def _shifts(exact: Explainer, reduced: Explainer, inputs: Inputs) -> dict[str, f
     rough = reduced(inputs, lambda _: top)
     scaled = []
     for explained in (truth, rough):
-        maps = explained.maps[(explained.classes == top.to(explained.classes.device)).to(top.device)].flatten(2)
+        maps = explained.of(top[:, 0]).flatten(2)
         low, high = maps.aminmax(dim=2, keepdim=True)
         scaled.append((maps - low) / (high - low))
     return {

@@ -47,7 +47,7 @@ def try_network(network: Network, inputs: Inputs) -> Trial:
     _require_one_grid(network, grids)
     size = 10 * max(1.0, *(float(grid.detach().nan_to_num(0, 0, 0).abs().max()) for grid in grids))
 
-    def other_features(grid: torch.Tensor) -> torch.Tensor:
+    def other_features(grid: torch.Tensor, _layer: int) -> torch.Tensor:
         # Noise in the cells alone would average away in the pooling, and hide what follows it.
         return as_leaf(noise(grid, size) + noise(grid[:, :, :1, :1, :1], size))
 

@@ -14,8 +14,8 @@ Inputs = tuple[torch.Tensor, ...]
 _FLOW_SCALING = ((0.5, 0.5), (0.5, 0.5))
 
 
-def model_inputs(model: Model, samples: Sequence[Sample], device: torch.device, *, real_gaze: bool) -> Inputs:
-    """The network's arguments for a batch. Without ``real_gaze``, a gaze input is uniform."""
+def model_inputs(model: Model, samples: Sequence[Sample], device: torch.device) -> Inputs:
+    """The network's arguments for a batch."""
     tensors = {}
     for name in samples[0].pictures:
         shape = (len(samples), model.frames, model.crop, model.crop, INPUT_CHANNELS[name])
@@ -25,12 +25,19 @@ def model_inputs(model: Model, samples: Sequence[Sample], device: torch.device, 
         scaling = (model.mean, model.std) if name == "rgb" else _FLOW_SCALING
         tensors[name] = normalise(pixels.to(device, non_blocking=True), *scaling)
     if "gaze" in model.inputs:
-        gaze = np.stack([sample.gaze for sample in samples])
-        gaze[~(inside(gaze) & real_gaze)] = np.nan
-        tensors["gaze"] = gaze_maps(
-            torch.as_tensor(gaze, dtype=torch.float32, device=device), model.crop, model.gaze_sigma
-        )
+        tensors["gaze"] = _gaze_input(model, np.stack([sample.gaze for sample in samples]), device)
     return tuple(tensors[name] for name in model.inputs)
+
+
+def with_gaze(model: Model, inputs: Inputs, gaze: np.ndarray) -> Inputs:
+    """The same arguments with other (B, frames, 2) gaze. Where it is NaN, the input is uniform."""
+    named = zip(model.inputs, inputs, strict=True)
+    return tuple(_gaze_input(model, gaze, tensor.device) if name == "gaze" else tensor for name, tensor in named)
+
+
+def _gaze_input(model: Model, gaze: np.ndarray, device: torch.device) -> torch.Tensor:
+    points = torch.as_tensor(np.where(inside(gaze)[..., None], gaze, np.nan), dtype=torch.float32, device=device)
+    return gaze_maps(points, model.crop, model.gaze_sigma)
 
 
 def normalise(pixels: torch.Tensor, mean: Sequence[float], std: Sequence[float]) -> torch.Tensor:

@@ -23,18 +23,27 @@ Wanted = Callable[[torch.Tensor], torch.Tensor]
 
 @dataclass(frozen=True)
 class Explained:
-    """A batch's (B, classes) logits, and the (B, n, T, H, W) maps of its (B, n) classes."""
+    """A batch's (B, classes) logits, its layers' features, and the (B, n, T, H, W) maps of its (B, n) classes."""
 
     logits: torch.Tensor
+    grids: list[torch.Tensor]
     classes: torch.Tensor
     maps: torch.Tensor
 
     @classmethod
-    def of_all(cls, logits: torch.Tensor, maps: torch.Tensor) -> "Explained":
+    def of_all(cls, logits: torch.Tensor, grids: list[torch.Tensor], maps: torch.Tensor) -> "Explained":
         """With a map for every class, or one map that stands for them all."""
-        return cls(
-            logits, torch.arange(logits.shape[1]).expand_as(logits), maps.expand(-1, logits.shape[1], -1, -1, -1)
-        )
+        classes = torch.arange(logits.shape[1], device=maps.device).expand_as(logits)
+        return cls(logits, grids, classes, maps.expand(-1, logits.shape[1], -1, -1, -1))
+
+    def holds(self, wanted: torch.Tensor) -> bool:
+        """Whether each window has the map of its (B,) wanted class."""
+        return bool((self.classes == wanted.to(self.classes.device)[:, None]).any(dim=1).all())
+
+    def of(self, wanted: torch.Tensor) -> torch.Tensor:
+        """Those (B, T, H, W) maps."""
+        column = (self.classes == wanted.to(self.classes.device)[:, None]).int().argmax(dim=1)
+        return self.maps[torch.arange(len(column), device=column.device), column]
 
 
 @dataclass(frozen=True)
@@ -53,12 +62,17 @@ class Explainer:
 
     def logits(self, inputs: Inputs) -> torch.Tensor:
         """Logits alone."""
-        if self.method == "cam" and self.head:
-            return self._cams(self.head, inputs).mean((2, 3, 4))
-        with torch.no_grad():
-            return self.network(*inputs)
+        return self.forward(inputs)[0]
 
-    def _cams(self, head: LinearHead, inputs: Inputs) -> torch.Tensor:
+    def forward(self, inputs: Inputs) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """Logits and the layers' features."""
+        if self.method == "cam" and self.head:
+            explained = self._cams(self.head, inputs)
+            return explained.logits, explained.grids
+        with torch.no_grad():
+            return self.network.run(inputs)
+
+    def _cams(self, head: LinearHead, inputs: Inputs) -> Explained:
         """Every class's map. Their means are the logits in fp32, and are held against the network's own."""
         with torch.no_grad():
             logits, grids = self.network.run(inputs)
@@ -70,7 +84,7 @@ class Explainer:
                 f"The head of {self.network.model.name} was linear on the first window, but is not on a later one. "
                 "Pass --method hirescam."
             )
-        return maps
+        return Explained.of_all(maps.mean((2, 3, 4)), grids, maps)
 
     def _attention(self, inputs: Inputs) -> Explained:
         """The network's own map, whatever the class; the mean, if it has several."""
@@ -81,23 +95,22 @@ class Explainer:
                 hooks.enter_context(
                     module.register_forward_hook(lambda _module, _args, out: maps.append(out.float().clone()))
                 )
-            logits = self.logits(inputs)
+            logits, grids = self.forward(inputs)
         if not maps or any(one.ndim != 5 or one.shape != (len(logits), 1, *maps[0].shape[2:]) for one in maps):
             raise GazeprobeError(f"attention must give (B, 1, T, H, W) maps; got {[tuple(one.shape) for one in maps]}.")
-        return Explained.of_all(logits, torch.stack(maps).mean(0))
+        return Explained.of_all(logits, grids, torch.stack(maps).mean(0))
 
     def __call__(self, inputs: Inputs, wanted: Wanted) -> Explained:
         """Explain the wanted classes; the classic CAM explains all, at no further cost."""
         if self.method == "cam" and self.head:
-            maps = self._cams(self.head, inputs)
-            return Explained.of_all(maps.mean((2, 3, 4)), maps)
+            return self._cams(self.head, inputs)
         if self.method == "attention":
             return self._attention(inputs)
 
         if self.method == "hirescam":
             logits, grids = self.network.run(inputs, as_leaf)
         else:
-            logits = self.logits(inputs)
+            logits, grids = self.forward(inputs)
         classes = wanted(logits.detach()).to(logits.device)
         columns: list[torch.Tensor] = []
         for target in classes.T:
@@ -107,7 +120,7 @@ class Explainer:
                 columns.append(_hirescam(logits, grids, target))
             else:
                 columns.append(_THROUGH_CAPTUM[self.method](self, inputs, target).detach().float())
-        return Explained(logits.detach(), classes, torch.stack(columns, dim=1))
+        return Explained(logits.detach(), [grid.detach() for grid in grids], classes, torch.stack(columns, dim=1))
 
 
 def _hirescam(logits: torch.Tensor, grids: list[torch.Tensor], target: torch.Tensor) -> torch.Tensor:

@@ -13,7 +13,8 @@ from gazeprobe.maps.inputs import Inputs
 from gazeprobe.models.model import Model
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-Edit = Callable[[torch.Tensor], torch.Tensor]
+# Given a grid and the number of its layer, what to put in its place.
+Edit = Callable[[torch.Tensor, int], torch.Tensor]
 
 
 def private_copy(net: nn.Module, device: torch.device) -> nn.Module:
@@ -108,7 +109,7 @@ class Network(nn.Module):
         if len(tensors) != 1:
             raise GazeprobeError(f"Layer {self.model.layers[index]!r} gives {len(tensors)} tensors. Name one with one.")
         grid = self._layout.to_grid(tensors[0], self._batch)
-        grid = self.taps[index](self._edit(grid) if self._edit else grid)
+        grid = self.taps[index](self._edit(grid, index) if self._edit else grid)
         if self._grids is not None:
             self._grids[index].append(grid)
         merged = self._layout.from_grid(grid, tensors[0])
@@ -117,7 +118,7 @@ class Network(nn.Module):
         return merged
 
 
-def as_leaf(grid: torch.Tensor) -> torch.Tensor:
+def as_leaf(grid: torch.Tensor, _layer: int = 0) -> torch.Tensor:
     """An edit that starts the graph at the layer, so that a backward pass runs through the head alone."""
     return grid.detach().requires_grad_()
 

@@ -12,18 +12,20 @@ from gazeprobe.data.labels import NO_CLASS
 from gazeprobe.data.windows import Segment, SegmentMaps
 from gazeprobe.maps.engine import Engine
 from gazeprobe.maps.feed import Feed, Window
-from gazeprobe.maps.inputs import model_inputs
+from gazeprobe.maps.inputs import model_inputs, with_gaze
 from gazeprobe.maps.methods import Explainer
+from gazeprobe.maps.probes.base import Arrays, Batch, Probe
 
 
 @dataclass(frozen=True)
 class _Done:
-    """One window's (classes,) logits, and the (n, T, H, W) maps of its (n,) classes."""
+    """One window's (classes,) logits, the (n, T, H, W) maps of its (n,) classes, and its rows of a probe's arrays."""
 
     segment: Segment
     logits: torch.Tensor
     classes: list[int]
     maps: torch.Tensor
+    extras: Arrays
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Sweep:
         batch_size: Windows run together.
         real_gaze: Whether a gaze input is real when maps are made. Logits always come from real gaze.
         advance: Told of each batch's number of windows.
+        probe: What an analysis adds to the pass.
     """
 
     engine: Engine
@@ -45,6 +48,7 @@ class Sweep:
     batch_size: int
     real_gaze: bool
     advance: Callable[[int], None]
+    probe: Probe | None
 
     def __call__(self, windows: Iterable[Window]) -> Iterator[SegmentMaps]:
         """Run the windows, which come segment by segment."""
@@ -68,23 +72,32 @@ class Sweep:
             return self._explain(explainer, batch, predicted)
 
     def _explain(self, explainer: Explainer, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
-        model, device = explainer.network.model, explainer.network.device
-        real_logits = None
+        model = explainer.network.model
+        inputs = map_inputs = model_inputs(model, batch, explainer.network.device)
+        real = None
         if "gaze" in model.inputs and not self.real_gaze:
-            real_logits = explainer.logits(model_inputs(model, batch, device, real_gaze=True))
+            real = explainer.forward(inputs)
+            map_inputs = with_gaze(model, inputs, np.full((len(batch), model.frames, 2), np.nan))
 
         def wanted(logits: torch.Tensor) -> torch.Tensor:
             if predicted is not None:
                 return torch.full((len(batch), 1), predicted)
             # The segment's prediction is not known until its last window has run. This window's own is the best guess.
-            guess = (logits if real_logits is None else real_logits).argmax(1).cpu()
+            guess = (real[0] if real else logits).argmax(1).cpu()
             true = torch.as_tensor(self.labels[[window.segment.clip for window in batch]])
             return torch.stack([torch.where(true == NO_CLASS, guess, true), guess], dim=1)
 
-        explained = explainer(model_inputs(model, batch, device, real_gaze=self.real_gaze), wanted)
-        logits = (explained.logits if real_logits is None else real_logits).cpu()
-        rows = zip(batch, logits, explained.classes.tolist(), explained.maps.cpu(), strict=True)
-        return [_Done(window.segment, *row) for window, *row in rows]
+        explained = explainer(map_inputs, wanted)
+        logits, grids = real or (explained.logits, explained.grids)
+        extras = {}
+        if self.probe and predicted is None:
+            probed = self.probe.batch(Batch(explainer, batch, inputs, logits, grids, map_inputs, explained))
+            extras = {name: values.cpu() for name, values in probed.items()}
+        rows = zip(batch, logits.cpu(), explained.classes.tolist(), explained.maps.cpu(), strict=True)
+        return [
+            _Done(window.segment, own, classes, maps, {name: values[row] for name, values in extras.items()})
+            for row, (window, own, classes, maps) in enumerate(rows)
+        ]
 
     def _finish(self, windows: list[_Done]) -> SegmentMaps:
         segment = windows[0].segment
@@ -109,6 +122,9 @@ class Sweep:
         if self.engine.explainer.method == "cam":
             log_sum_exp = torch.stack([window.maps.logsumexp(0) for window in windows]).numpy()
         true = int(self.labels[segment.clip])
+        gathered = {name: torch.stack([window.extras[name] for window in windows]) for name in windows[0].extras}
+        probed = self.probe.finish(segment, gathered, predicted) if self.probe else {}
+        extras = {name: values.cpu().numpy() for name, values in probed.items()}
         return SegmentMaps(
-            segment, predicted, logits.numpy(), maps(windows, true), maps(for_predicted, predicted), log_sum_exp
+            segment, predicted, logits.numpy(), maps(windows, true), maps(for_predicted, predicted), log_sum_exp, extras
         )

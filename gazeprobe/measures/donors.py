@@ -1,4 +1,4 @@
-"""Chance: whose gaze stands in for a frame's own, and the hit rate that it gets."""
+"""Whose gaze stands in for a frame's own, to give the chance level."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from gazeprobe.data.study import Clip
-from gazeprobe.measures.intervals import Units
 
 LONE_GAP_SECONDS = 5
 _GOLDEN = (5**0.5 - 1) / 2
@@ -76,39 +75,3 @@ class Donors:
         for first, length in gaps:
             places[places >= first] += length
         return self._order[places]
-
-
-class Chance:
-    """Averages frames' scores against their donors: overall, and with each unit left out as scorer and as donor."""
-
-    def __init__(self, units: Units, measures: int) -> None:
-        self._units = units
-        self._total, self._frames = np.zeros(measures), 0
-        self._change, self._lost = np.zeros((units.count, measures)), np.zeros(units.count)
-
-    def add(self, frames: np.ndarray, donors: np.ndarray, weights: np.ndarray, tally: np.ndarray) -> None:
-        """Add frames of one unit. ``weights`` is (frames, donors); ``tally`` (measures, donors) sums over frames."""
-        own, count = self._units.index[frames[0]], len(frames)
-        weight = weights.sum(axis=0, dtype=np.float64)
-        total = tally.sum(axis=1) * count / weight.sum()
-        self._total += total
-        self._frames += count
-        self._change[own] -= total
-        self._lost[own] += count
-
-        unit = self._units.index[donors]
-        order = np.argsort(unit, kind="stable")
-        units, firsts = np.unique(unit[order], return_index=True)
-        others = units != own
-        weight_left = (weight.sum() - np.add.reduceat(weight[order], firsts))[others]
-        tally_left = (tally.sum(axis=1) - np.add.reduceat(tally[:, order].T, firsts))[others]
-        orphaned = weight_left < 1e-9
-        self._change[units[others]] += tally_left * (count / np.where(orphaned, np.inf, weight_left))[:, None] - total
-        self._lost[units[others]] += count * orphaned
-
-    def result(self) -> tuple[np.ndarray, np.ndarray]:
-        """The (measures,) means and their (units, measures) replicates. NaN unless every scored frame had donors."""
-        if self._frames < len(self._units.index):
-            return self._total * np.nan, self._change * np.nan
-        left = self._frames - self._lost
-        return self._total / self._frames, (self._total + self._change) / np.where(left > 0, left, np.nan)[:, None]

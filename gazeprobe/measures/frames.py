@@ -1,6 +1,6 @@
 """From windows' maps to one scaled map and one gaze point for each source frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from gazeprobe import choices
 from gazeprobe.data import gaze
 from gazeprobe.data.geometry import centres, inside, neighbours
 from gazeprobe.data.labels import resolve_target
+from gazeprobe.data.substitutes import seeded
 from gazeprobe.data.windows import Segment
 from gazeprobe.errors import GazeprobeError, require_choice
 from gazeprobe.store.reading import Run
@@ -23,18 +24,38 @@ _FLAT = 1e-6
 
 @dataclass(frozen=True)
 class Scoring:
-    """How stored maps and gaze are read. None of these choices needs the model to run again."""
+    """How stored maps and gaze are read. None of these choices needs the model to run again.
+
+    The first four are users' options. The rest serve ``sensitivity`` and ``sanity``.
+
+    Attributes:
+        corners: Put the outermost cells' values at the crop's edges (torch's ``align_corners=True``).
+        gaze_error: Move each recording's gaze this share of the picture's width, in a direction of its own.
+        maps: The stored array to read, in place of the target's maps.
+    """
 
     target: str = "true"
     scale: str = "frame"
     interpolation: str = "linear"
     events: str = "fixations"
+    corners: bool = False
+    gaze_error: float = 0.0
+    maps: str = ""
 
     def __post_init__(self) -> None:
         require_choice("target", self.target, choices.TARGETS)
         require_choice("scale", self.scale, choices.SCALES)
         require_choice("interpolation", self.interpolation, choices.INTERPOLATIONS)
         require_choice("events", self.events, choices.EVENTS)
+
+    @property
+    def spatial(self) -> str:
+        """How a map is read in space."""
+        return "corners" if self.corners else self.interpolation
+
+    def options(self) -> dict[str, str]:
+        """The users' options."""
+        return {name: getattr(self, name) for name in ("target", "scale", "interpolation", "events")}
 
     def fitted_to(self, run: Run) -> "Scoring":
         """These choices as they apply to a run; refuses those that cannot."""
@@ -44,7 +65,7 @@ class Scoring:
                 "Choose another scale."
             )
         target = resolve_target(self.target, run.clips, run.classes, run.data["source"])
-        return Scoring(target, self.scale, self.interpolation, self.events)
+        return replace(self, target=target)
 
 
 @dataclass(frozen=True)
@@ -97,7 +118,7 @@ def read_frames(run: Run, segment: Segment, scoring: Scoring) -> Frames:
     track = run.tracks[run.clips[segment.clip].recording]
     own = slice(segment.start, segment.stop)
     timing = (segment, track.time[own], track.frame_seconds, run.model["frames"], run.model["stride"])
-    windows = run.read(f"map_{scoring.target}", segment)
+    windows = run.read(scoring.maps or f"map_{scoring.target}", segment)
     with np.errstate(invalid="ignore", over="ignore"):
         maps, covered = per_frame(windows, *timing, scoring.interpolation)
         finite = np.isfinite(maps).all(axis=(1, 2))
@@ -110,7 +131,11 @@ def read_frames(run: Run, segment: Segment, scoring: Scoring) -> Frames:
     low, spread = maps.min(axis=(1, 2)), np.ptp(maps, axis=(1, 2))
     spread[spread == 0] = np.finfo(float).tiny
 
-    xy = run.crops[segment.clip].from_picture(track.xy(scoring.events)[own])
+    crop, xy = run.crops[segment.clip], track.xy(scoring.events)[own]
+    if scoring.gaze_error:
+        angle = seeded(0, "gaze error", run.clips[segment.clip].recording).uniform(0, 2 * np.pi)
+        xy = xy + scoring.gaze_error * np.array([np.cos(angle), np.sin(angle) * crop.width / crop.height])
+    xy = crop.from_picture(xy)
     status = track.statuses(scoring.events, own).astype(int)
     outcome = np.select(
         [status > 0, ~covered, ~inside(xy), ~finite, ~varies],

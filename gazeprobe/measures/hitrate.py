@@ -1,50 +1,27 @@
 """The hit rate, with chance, excess, the fixed-disc baseline and the threshold-free scores."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from gazeprobe.data.geometry import centres
-from gazeprobe.errors import GazeprobeError
-from gazeprobe.measures.donors import Chance, Donors
-from gazeprobe.measures.frames import OUTCOMES, SCORED, Frames, Scoring, read_frames
-from gazeprobe.measures.intervals import Units, choose_units, jackknife, means_without
+from gazeprobe.measures.donors import Donors
+from gazeprobe.measures.frames import OUTCOMES, Frames
 from gazeprobe.measures.lookup import Points, at_own_points, lattice, spread_over_crop
 from gazeprobe.measures.masks import Masks
-from gazeprobe.progress import working
-from gazeprobe.store.reading import Run
+from gazeprobe.measures.scored import Scored
+from gazeprobe.measures.tally import Estimate, Tally
 
+HEADLINE_AREA = 0.1
 # About this many map values are read for areas, and as many for chance: finely for small runs, quickly for large.
 _BUDGET = 12_000_000
 _FEWEST_DONORS = 512
-_BLOCK_FRAMES = 64
 _PER_FRAME = ("auc", "nss", "peak_distance")
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Everything measured on one run.
-
-    Attributes:
-        by_threshold: A row for each threshold.
-        by_area: A row for each fixed area.
-        summary: The threshold-free scores, with ``value``, ``ci_low`` and ``ci_high``.
-        per_frame: A row for each source frame, scored or not.
-        counts: The number of frames with each outcome.
-        units: What the intervals leave out.
-        donors: The number of frames scored against each kind of donor.
-    """
-
-    by_threshold: pd.DataFrame
-    by_area: pd.DataFrame
-    summary: pd.DataFrame
-    per_frame: pd.DataFrame
-    counts: dict[str, int]
-    units: Units
-    donors: Counter[str]
+Groups = np.ndarray | slice
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -78,43 +55,109 @@ def measure_block(
     )
 
 
-def score_run(run: Run, scoring: Scoring, thresholds: Sequence[float], areas: Sequence[float]) -> Scores:
-    """Score every frame of a run."""
-    table = _frame_table(run, scoring)
-    counts = dict(zip(OUTCOMES, np.bincount(table["outcome"], minlength=len(OUTCOMES)).tolist(), strict=True))
-    scored = table["outcome"] == SCORED
-    if not scored.any():
-        reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items() if count)
-        raise GazeprobeError(f"No frame of {run.path} can be scored: {reasons}. `gazeprobe check` shows the gaze.")
-    clip, seconds, gaze = (table[name][scored] for name in ("clip", "seconds", "gaze"))
-    units = choose_units(run.clips, clip, seconds)
-    donors = Donors(run.clips, clip, seconds, most=max(_FEWEST_DONORS, _BUDGET // len(gaze)))
-    points = lattice(_BUDGET / len(gaze))
-    crop = Points(points, run.grid[1:], scoring.interpolation)
+class Scores:
+    """The chosen frames of a run, measured against masks: the thresholds', then the areas'.
 
-    masks = len(thresholds) + len(areas)
-    chance = Chance(units, masks + 1)
-    totals, area = np.zeros((units.count, masks + len(_PER_FRAME))), np.zeros(masks)
-    each = np.empty((len(gaze), len(_PER_FRAME)))
-    for frames, rows, own in _blocks(run, scoring, units):
-        maps = frames.maps[rows]
-        block = measure_block(frames, rows, np.array(thresholds), np.array(areas), crop, scoring.interpolation)
-        mean, deviation = spread_over_crop(maps, scoring.interpolation)
-        nss = (block.at_gaze - mean) / np.where(deviation > 0, deviation, np.inf)
-        each[own] = np.stack([block.auc, nss, np.hypot(*(_peaks(maps) - gaze[own]).T)], axis=1)
-        totals[units.index[own[0]]] += np.concatenate([block.hits.sum(axis=1), each[own].sum(axis=0)])
-        area += block.areas.sum(axis=1) / len(gaze)
-        if drawn := donors.draw(clip[own[0]], own):
-            values = Points(gaze[drawn[0]], run.grid[1:], scoring.interpolation).read(maps)
-            above_gaze = Masks.around(block.at_gaze[None], tie=0.5)
-            chance.add(own, *drawn, Masks.joined(block.masks, above_gaze).tally(values, drawn[1]))
+    Args:
+        scored: The frames.
+        thresholds: Levels of the scaled map.
+        areas: Shares of the crop.
+        group: Each chosen frame's group, from 0, for estimates over some of them. Donors are never narrowed by it.
+    """
 
-    rows_table, summary = _tabulate(totals, units, chance, area)
-    rows_table.insert(0, "threshold", [*thresholds, *[np.nan] * len(areas)])
-    rows_table["area"] = [*area[: len(thresholds)], *areas]
-    rows_table["disc_hit_rate"] = disc_hit_rates(gaze, rows_table["area"].to_numpy())
-    by_threshold, by_area = rows_table[: len(thresholds)], rows_table[len(thresholds) :].reset_index(drop=True)
-    return Scores(by_threshold, by_area, summary, _per_frame(run, table, each), counts, units, donors.kinds)
+    def __init__(
+        self, scored: Scored, thresholds: Sequence[float], areas: Sequence[float], group: np.ndarray | None = None
+    ) -> None:
+        self.scored, self._thresholds, self._areas = scored.required(), list(thresholds), list(areas)
+        run, units, interpolation = scored.run, scored.units, scored.scoring.spatial
+        clip, seconds, gaze = (values[scored.chosen] for values in (scored.clip, scored.seconds, scored.gaze))
+        group = np.zeros(len(clip), dtype=int) if group is None else group
+        donors = Donors(run.clips, clip, seconds, most=max(_FEWEST_DONORS, _BUDGET // len(gaze)))
+        crop = Points(lattice(_BUDGET / len(gaze)), run.grid[1:], interpolation)
+
+        masks = self._masks = len(thresholds) + len(areas)
+        self._own = Tally(group.max() + 1, units.count, 2 * masks + len(_PER_FRAME))
+        self._donated = Tally(group.max() + 1, units.count, masks + 1)
+        self._each = np.empty((len(gaze), len(_PER_FRAME)))
+        for frames, rows, own in scored.blocks(group):
+            maps, place = frames.maps[rows], (group[own[0]], units.index[own[0]])
+            block = measure_block(frames, rows, np.array(thresholds), np.array(areas), crop, interpolation)
+            mean, deviation = spread_over_crop(maps, scored.scoring.interpolation)
+            nss = (block.at_gaze - mean) / np.where(deviation > 0, deviation, np.inf)
+            self._each[own] = np.stack([block.auc, nss, np.hypot(*(_peaks(maps) - gaze[own]).T)], axis=1)
+            self._own.add(*place, np.concatenate([block.hits, block.areas, self._each[own].T]).sum(axis=1), len(own))
+            if drawn := donors.draw(clip[own[0]], own):
+                chosen, weights = drawn
+                values = Points(gaze[chosen], run.grid[1:], interpolation).read(maps)
+                sums = Masks.joined(block.masks, Masks.around(block.at_gaze[None], tie=0.5)).tally(values, weights)
+                each_weight = weights.sum(axis=0, dtype=float)[None]
+                sums[-1] = each_weight - sums[-1]  # from the donors above the gaze point to those below it
+                self._donated.add_against(*place, units.index[chosen], sums, each_weight)
+        self.donors: Counter[str] = donors.kinds
+
+    def frames(self, groups: Groups = ALL) -> int:
+        """How many frames these groups have."""
+        return int(self._own.count(groups)[0])
+
+    def hit_rate(self, groups: Groups = ALL) -> Estimate:
+        """For each mask."""
+        return self._own.mean(groups)[: self._masks]
+
+    def excess(self, groups: Groups = ALL) -> Estimate:
+        """For each mask."""
+        return self.hit_rate(groups) - self._against_donors(groups)[:-1]
+
+    def threshold_free(self) -> dict[str, Estimate]:
+        """AUC, shuffled AUC, NSS and the peak's distance."""
+        auc, nss, distance = (self._own.mean()[2 * self._masks + index] for index in range(len(_PER_FRAME)))
+        return {"auc": auc, "shuffled_auc": self._against_donors(ALL)[-1], "nss": nss, "peak_distance": distance}
+
+    def _against_donors(self, groups: Groups) -> Estimate:
+        """NaN unless every frame had donors."""
+        mean = self._donated.mean(groups)
+        whole = self._donated.count(groups)[0] == self.frames(groups)
+        return mean if whole else Estimate(mean.value * np.nan, mean.replicates * np.nan, mean.present)
+
+    def table(self, groups: Groups = ALL) -> pd.DataFrame:
+        """A row for each mask."""
+        hit_rate, excess = self.hit_rate(groups), self.excess(groups)
+        measured = self._own.mean(groups).value[self._masks :]
+        return pd.DataFrame(
+            {
+                "threshold": [*self._thresholds, *[np.nan] * len(self._areas)],
+                "hit_rate": hit_rate.value,
+                **dict(zip(("ci_low", "ci_high"), np.clip(hit_rate.interval(), 0, 1), strict=True)),
+                "area": [*measured[: len(self._thresholds)], *self._areas],
+                "chance": self._against_donors(groups).value[:-1].clip(0, 1),
+                "excess": excess.value,
+                **dict(zip(("excess_ci_low", "excess_ci_high"), np.clip(excess.interval(), -1, 1), strict=True)),
+            }
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """The threshold-free scores, with ``value``, ``ci_low`` and ``ci_high``."""
+        bounds = {"auc": (0, 1), "shuffled_auc": (0, 1), "nss": (-np.inf, np.inf), "peak_distance": (0, np.inf)}
+        rows = {
+            name: np.clip([one.value, *one.interval()], *bounds[name]) for name, one in self.threshold_free().items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "ci_low", "ci_high"])
+
+    def per_frame(self) -> pd.DataFrame:
+        """A row for each source frame, scored or not."""
+        scored = self.scored
+        scores = np.full((len(scored.clip), len(_PER_FRAME)), np.nan)
+        scores[scored.chosen] = self._each
+        return pd.DataFrame(
+            {
+                "clip": pd.Categorical.from_codes(scored.clip, [clip.name for clip in scored.run.clips]),
+                "frame": scored.frame,
+                "seconds": scored.seconds,
+                "outcome": pd.Categorical.from_codes(scored.outcome, OUTCOMES),
+                "x": scored.gaze[:, 0],
+                "y": scored.gaze[:, 1],
+                **dict(zip(_PER_FRAME, scores.T, strict=True)),
+            }
+        )
 
 
 def disc_hit_rates(gaze: np.ndarray, areas: np.ndarray) -> np.ndarray:
@@ -125,80 +168,7 @@ def disc_hit_rates(gaze: np.ndarray, areas: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(np.hypot(*(gaze - centre).T)), radii, side="right") / len(gaze)
 
 
-def _frame_table(run: Run, scoring: Scoring) -> dict[str, np.ndarray]:
-    """Every source frame's clip, number and time in the clip, gaze in the crop, and outcome."""
-    parts = []
-    for segment in run.segments:
-        clip, frames = run.clips[segment.clip], read_frames(run, segment, scoring)
-        time, numbers = run.tracks[clip.recording].time, np.arange(segment.start, segment.stop)
-        owner = np.full(len(numbers), segment.clip)
-        parts.append((owner, numbers - clip.start, time[numbers] - time[clip.start], frames.gaze, frames.outcome))
-    names = ("clip", "frame", "seconds", "gaze", "outcome")
-    return {name: np.concatenate(column) for name, column in zip(names, zip(*parts, strict=True), strict=True)}
-
-
-def _blocks(run: Run, scoring: Scoring, units: Units) -> Iterator[tuple[Frames, np.ndarray, np.ndarray]]:
-    """Scored frames of one segment and one unit, a few at a time: their rows in it, and among all scored frames."""
-    done = 0
-    with working("Scoring frames", len(units.index)) as advance:
-        for segment in run.segments:
-            frames = read_frames(run, segment, scoring)
-            rows = np.flatnonzero(frames.outcome == SCORED)
-            own = done + np.arange(len(rows))
-            cuts = np.union1d(np.flatnonzero(np.diff(units.index[own])) + 1, np.arange(0, len(rows), _BLOCK_FRAMES))
-            for part in np.split(np.arange(len(rows)), cuts)[1:]:
-                yield frames, rows[part], own[part]
-            done += len(rows)
-            advance(len(rows))
-
-
 def _peaks(maps: np.ndarray) -> np.ndarray:
     """(N, 2) the centre of each map's highest cell, as fractions of the crop."""
     row, column = np.unravel_index(maps.reshape(len(maps), -1).argmax(axis=1), maps.shape[1:])
     return np.stack([centres(maps.shape[2])[column], centres(maps.shape[1])[row]], axis=1)
-
-
-def _tabulate(totals: np.ndarray, units: Units, chance: Chance, area: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    masks = len(area)
-    mean, without = totals.sum(axis=0) / len(units.index), means_without(totals, np.bincount(units.index))
-    null, null_without = chance.result()
-    low, high = jackknife(mean, without)
-    excess = mean[:masks] - null[:masks]
-    excess_low, excess_high = jackknife(excess, without[:, :masks] - null_without[:, :masks])
-    rows = pd.DataFrame(
-        {
-            "hit_rate": mean[:masks],
-            "ci_low": low[:masks].clip(0, 1),
-            "ci_high": high[:masks].clip(0, 1),
-            "area": area,
-            "chance": null[:masks].clip(0, 1),
-            "excess": excess,
-            "excess_ci_low": excess_low.clip(-1, 1),
-            "excess_ci_high": excess_high.clip(-1, 1),
-        }
-    )
-    auc, nss, distance = np.stack([mean, low, high], axis=1)[masks:]
-    shuffled = np.array([1 - null[-1], *jackknife(1 - null[-1], 1 - null_without[:, -1])])
-    summary = {
-        "auc": auc.clip(0, 1),
-        "shuffled_auc": shuffled.clip(0, 1),
-        "nss": nss,
-        "peak_distance": distance.clip(0),
-    }
-    return rows, pd.DataFrame.from_dict(summary, orient="index", columns=["value", "ci_low", "ci_high"])
-
-
-def _per_frame(run: Run, table: dict[str, np.ndarray], each: np.ndarray) -> pd.DataFrame:
-    scores = np.full((len(table["clip"]), len(_PER_FRAME)), np.nan)
-    scores[table["outcome"] == SCORED] = each
-    return pd.DataFrame(
-        {
-            "clip": pd.Categorical.from_codes(table["clip"], [clip.name for clip in run.clips]),
-            "frame": table["frame"],
-            "seconds": table["seconds"],
-            "outcome": pd.Categorical.from_codes(table["outcome"], OUTCOMES),
-            "x": table["gaze"][:, 0],
-            "y": table["gaze"][:, 1],
-            **dict(zip(_PER_FRAME, scores.T, strict=True)),
-        }
-    )

@@ -21,9 +21,11 @@ def _corners(xy: np.ndarray, shape: tuple[int, ...], interpolation: str) -> tupl
 
 
 def at_own_points(maps: np.ndarray, xy: np.ndarray, interpolation: str) -> np.ndarray:
-    """(N,) the value of each of (N, H, W) maps at its own point."""
-    cells, weights = _corners(xy, maps.shape[1:], interpolation)
-    return (np.take_along_axis(maps.reshape(len(maps), -1), cells, axis=1) * weights).sum(axis=1)
+    """(..., N) the value of each of (N, H, W) maps at its own points, which are (..., N, 2)."""
+    cells, weights = (
+        part.reshape(*xy.shape[:-1], 4) for part in _corners(xy.reshape(-1, 2), maps.shape[1:], interpolation)
+    )
+    return (maps.reshape(len(maps), -1)[np.arange(len(maps))[:, None], cells] * weights).sum(axis=-1)
 
 
 class Points:
@@ -38,7 +40,11 @@ class Points:
 
     def read(self, maps: np.ndarray) -> np.ndarray:
         """(N, M) fp32 values of (N, H, W) maps."""
-        return np.ascontiguousarray((self._matrix @ maps.reshape(len(maps), -1).T.astype(np.float32, order="C")).T)
+        return np.ascontiguousarray(self.read_by_point(maps).T)
+
+    def read_by_point(self, maps: np.ndarray) -> np.ndarray:
+        """The same as (M, N)."""
+        return self._matrix @ maps.reshape(len(maps), -1).T.astype(np.float32, order="C")
 
 
 def lattice(wanted: float) -> np.ndarray:

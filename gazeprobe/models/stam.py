@@ -21,7 +21,9 @@ class Attention(nn.Module):
         super().__init__()
         require_choice("normalisation", normalisation, NORMALISATIONS)
         self.blocks = nn.Sequential(*(InceptionBlock(channels, LAST_BLOCK, width, activation) for _ in range(blocks)))
+        # With one output, the usual initial weights would be huge, and behind a batch norm would barely learn.
         self.predict = unit(channels, 1, 1, activation)
+        self.predict.get_submodule("conv").reset_parameters()  # type: ignore[operator]
         self.normalisation = normalisation
         self.copy_first_block(to=range(1, blocks))
 

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gazeprobe.data.labels import resolve_target
+from gazeprobe.data.labels import require_labels
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike, check_output
 from gazeprobe.measures.accuracy import Predictions, accuracy_table, predictions
-from gazeprobe.measures.frames import Scoring
-from gazeprobe.pipeline.request import RECORDED, find_results
+from gazeprobe.pipeline.request import RECORDED, Needs, find_results
 from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
 from gazeprobe.report import tables, text, wording
 from gazeprobe.store.reading import Run, open_run
@@ -106,7 +105,7 @@ def evaluate(
     if files == [None] and options.get("windows") is None:
         options["windows"] = RECORDED
     paths = [
-        find_results(file, {"model": one, "data": data, **options}, Scoring(), out, overwrite, needs_gaze=False)
+        find_results(file, {"model": one, "data": data, **options}, Needs(gaze=False, labels=True), out, overwrite)
         for file in files
         for one in models
     ]
@@ -161,9 +160,5 @@ def _evaluate(runs: list[Run]) -> Evaluation:
 
 
 def _predictions(run: Run) -> Predictions:
-    found = predictions(run, run.model["consensus"])
-    if resolve_target("true", run.clips, run.classes, run.data["source"]) != "true" or not found.known:
-        raise GazeprobeError(
-            f"Accuracy needs labelled clips and two or more classes; {run.data['source']} gives neither."
-        )
-    return found
+    require_labels(run.clips, run.classes, run.data["source"])
+    return predictions(run, run.model["consensus"])

@@ -1,31 +1,27 @@
 """``gazeprobe hitrate``: does gaze fall where the model finds its evidence?"""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from gazeprobe import limits
-from gazeprobe.errors import GazeprobeError, counted
-from gazeprobe.files import PathLike, check_output
+from gazeprobe.files import PathLike
 from gazeprobe.measures.accuracy import accuracy, predictions
+from gazeprobe.measures.breakdown import break_down
 from gazeprobe.measures.frames import Scoring
-from gazeprobe.measures.hitrate import Scores, score_run
-from gazeprobe.pipeline.request import find_results
-from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
+from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores, disc_hit_rates
+from gazeprobe.pipeline.analysis import Session, call_figure, forest, fractions
+from gazeprobe.pipeline.request import Needs
+from gazeprobe.pipeline.result import Drawn
 from gazeprobe.report import tables, text, wording
-from gazeprobe.store.reading import Run, open_run
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from gazeprobe.models.model import Model
 
 THRESHOLDS = tuple(step / 20 for step in range(10, 20))
-HEADLINE_AREA = 0.1
 CURVE_AREAS = (0.02, 0.05, HEADLINE_AREA, 0.2, 0.3, 0.5)
 
 
@@ -34,10 +30,13 @@ class HitRate(Drawn):
     """The result of ``hitrate``. Rates and areas are fractions; NaN is what cannot be computed.
 
     Attributes:
+        title: The model and the data.
         rows: The rows asked for: ``threshold``, ``hit_rate``, ``ci_low``, ``ci_high``, ``area``, ``chance``,
             ``excess``, ``excess_ci_low``, ``excess_ci_high`` and ``disc_hit_rate``.
         by_threshold: The same columns at each threshold.
         by_area: The same at fixed areas, with no threshold.
+        groups: With ``by``, a row for each ``group`` and mask: its counts, the same columns, its ``difference`` in
+            excess from all other groups, and the Holm-corrected ``p_excess`` and ``p_difference``.
         summary: ``value``, ``ci_low`` and ``ci_high`` of the threshold-free scores and of accuracy.
         frames: The number of frames in ``total``, ``scored``, and left out for each reason.
         per_frame: A row for each frame: its outcome, gaze as fractions of the crop, and threshold-free scores.
@@ -46,9 +45,11 @@ class HitRate(Drawn):
         path: The results file.
     """
 
+    title: str
     rows: pd.DataFrame
     by_threshold: pd.DataFrame
     by_area: pd.DataFrame
+    groups: pd.DataFrame | None
     summary: pd.DataFrame
     frames: pd.Series
     per_frame: pd.DataFrame
@@ -61,15 +62,6 @@ class HitRate(Drawn):
         """The row at 10% area, which can be compared between models."""
         return self.by_area[self.by_area["area"] == HEADLINE_AREA].iloc[0]
 
-    @property
-    def title(self) -> str:
-        """The model and the data."""
-        settings, data = self.settings, Path(self.settings["data"])
-        name = data.parent.name if data.name == "manifest.csv" else data.name
-        split = f", split {settings['split']}" if settings["split"] else ""
-        people = f", {counted(settings['participants'], 'participant')}" if settings["participants"] else ""
-        return f"{settings['model']} on {name}{split}: {counted(settings['clips'], 'clip')}{people}"
-
     def document(self) -> text.Document:
         """The tables and notes of the formats that people read."""
         return [
@@ -77,15 +69,16 @@ class HitRate(Drawn):
             *self.warnings,
             tables.rows_table(self.rows),
             tables.headline_sentence(self.headline),
+            *([] if self.groups is None else tables.breakdown(self.groups, self.settings)),
             tables.summary_table(self.summary),
             tables.frames_table(self.frames.to_dict()),
             wording.method_notes(self.settings),
         ]
 
     def to_frame(self) -> pd.DataFrame:
-        """The rows, with the summary, the frame counts and the settings that decide them repeated on each."""
+        """The rows or groups, with the summary, the frame counts and the settings that decide them repeated on each."""
         shown = ("method", "target", "scale", "interpolation", "events", "windows", "null", "interval_unit")
-        return self.rows.assign(
+        return (self.rows if self.groups is None else self.groups).assign(
             **self.summary["value"],
             **self.frames.add_prefix("frames_"),
             **{name: self.settings[name] for name in shown},
@@ -101,6 +94,7 @@ class HitRate(Drawn):
         return text.with_nulls(
             {
                 "rows": self.rows.to_dict("records"),
+                **({} if self.groups is None else {"groups": self.groups.to_dict("records")}),
                 "headline": self.headline.to_dict(),
                 "summary": summary,
                 "frames": self.frames.to_dict(),
@@ -111,12 +105,18 @@ class HitRate(Drawn):
             }
         )
 
-    def plot(self, axes: "Sequence[Axes] | None" = None) -> "tuple[Axes, Axes]":
-        """Draw hit rate and chance against threshold and against area, on a new figure or on two given axes."""
-        from gazeprobe.report.figures import hit_rate_figure
+    def plot(self, axes: Any = None) -> Any:
+        """Draw hit rate and chance against threshold and against area, on a new figure or on two given axes.
 
-        title = f"{self.title}\n{wording.CIRCULAR}" if self.settings["circular"] else self.title
-        return hit_rate_figure(self.by_threshold, self.by_area, title, axes)
+        With ``by``, draw instead a forest plot of the groups' excess at the first mask, on one. Returns the axes.
+        """
+        title = wording.figure_title(self.title, self.warnings)
+        if self.groups is None:
+            return call_figure("hit_rate_figure", self.by_threshold, self.by_area, title, axes)
+        first = self.groups.drop_duplicates("group")
+        named = first.assign(group=first["group"] + first["frames"].map(" ({:,} frames)".format))
+        label = f"Excess at {tables.mask_name(first.iloc[0])} (points)"
+        return forest(named, "group", "excess", label, bounds="excess_", title=title, axes=axes)
 
 
 def hitrate(
@@ -126,6 +126,7 @@ def hitrate(
     data: PathLike | None = None,
     thresholds: Iterable[float] | None = None,
     areas: Iterable[float] | None = None,
+    by: str | None = None,
     target: str = "true",
     scale: str = "frame",
     interpolation: str = "linear",
@@ -143,6 +144,8 @@ def hitrate(
         data: A manifest, an EGTEA Gaze+ folder or a Pupil Player export.
         thresholds: Levels of the scaled map, from 0 to 1. By default 0.50 to 0.95, unless ``areas`` is given.
         areas: Shares of the crop at which to cut each frame's map instead.
+        by: Also break the result down by ``action``, ``verb``, ``noun``, ``participant``, ``prediction`` (right or
+            wrong), ``position`` within the clip, or any manifest column: at the masks asked for, else at 10% area.
         target: The class explained, ``true`` or ``predicted``. Unlabelled data has only the predicted.
         scale: ``frame``, ``clip``, ``sigmoid`` or ``class-softmax``.
         interpolation: ``linear`` or ``nearest``.
@@ -158,66 +161,44 @@ def hitrate(
     Raises:
         GazeprobeError: For bad input, with the file, the cause and the remedy.
     """
-    scoring = Scoring(target, scale, interpolation, events)
     asked_areas = [] if areas is None else fractions("areas", areas, zero=False)
     levels = list(THRESHOLDS) if thresholds is None else fractions("thresholds", thresholds, zero=True)
-    if figure is not None:
-        check_output(Path(figure), FIGURE_ENDINGS, overwrite=overwrite)
-    path = find_results(results, {"model": model, "data": data, **options}, scoring, out, overwrite)
-
-    with open_run(path) as run:
-        scoring = scoring.fitted_to(run)
-        scores = score_run(run, scoring, levels, sorted({*CURVE_AREAS, *asked_areas}))
-        found, settings = predictions(run), _settings(run, scoring, scores)
-        warnings = [wording.CIRCULAR] * settings["circular"] + run_warnings(run, found)
-    parts = [scores.by_threshold] if thresholds is not None or areas is None else []
-    parts += [scores.by_area[scores.by_area["area"] == area] for area in asked_areas]
-    summary = scores.summary.copy()
-    for name, value in zip(("accuracy", "mean_class_accuracy"), accuracy(found), strict=True):
-        summary.loc[name] = [value, np.nan, np.nan]
-    frames = pd.Series({"total": len(scores.per_frame), **scores.counts})
-    rows = pd.concat(parts, ignore_index=True)
-    result = HitRate(
-        rows, scores.by_threshold, scores.by_area, summary, frames, scores.per_frame, settings, warnings, path
-    )
-    if figure is not None:
-        result.save_figure(figure, overwrite=overwrite)
-    return result
-
-
-def fractions(name: str, values: Iterable[float], *, zero: bool) -> list[float]:
-    """Distinct numbers up to 1, in the order given; from 0 or, without ``zero``, above it."""
-    try:
-        numbers = list(dict.fromkeys(float(value) for value in values))
-    except (TypeError, ValueError):
-        raise GazeprobeError(f"{name} must be a list of numbers; got {values!r}.") from None
-    if not 0 < len(numbers) <= limits.TABLE_ROWS:
-        raise GazeprobeError(f"{name} takes 1 to {limits.TABLE_ROWS} numbers; got {len(numbers):,}.")
-    for value in numbers:
-        if not (0 < value <= 1 or (zero and value == 0)):
-            bounds = "from 0 to 1" if zero else "above 0 and at most 1"
-            raise GazeprobeError(f"{name} are fractions {bounds}, like 0.1 for 10%; got {value:g}.")
-    return numbers
-
-
-def _settings(run: Run, scoring: Scoring, scores: Scores) -> dict[str, Any]:
-    return {
-        **{
-            name: run.provenance[name]
-            for name in ("model", "method", "windows", "precision", "device", "gaze_input", "flow")
-        },
-        "circular": run.provenance["gaze_input"] == "real",
-        "layer": run.model["layer"],
-        "grid": list(run.grid),
-        "data": run.data["source"],
-        "split": run.data["split"],
-        "clips": len(run.clips),
-        "skipped_clips": len(run.data["skipped_clips"]),
-        "participants": len({clip.participant for clip in run.clips} - {""}),
-        "recordings_without_events": sum(not track.labels_fixations for track in run.tracks.values()),
-        **asdict(scoring),
-        "null": wording.null_name(scores.donors),
-        "interval_unit": scores.units.kind,
-        "interval_units": scores.units.count,
-        "fingerprint": run.fingerprint,
-    }
+    needs = Needs(Scoring(target, scale, interpolation, events), by=by)
+    options |= {"model": model, "data": data, "out": out, "figure": figure, "overwrite": overwrite}
+    with Session("breakdown", results, needs, options) as session:
+        run, scored, groups = session.run, session.scored, None
+        scores = Scores(scored, levels, sorted({*CURVE_AREAS, *asked_areas}))
+        table = scores.table()
+        table["disc_hit_rate"] = disc_hit_rates(scored.gaze[scored.chosen], table["area"].to_numpy())
+        by_threshold, by_area = table[: len(levels)], table[len(levels) :].reset_index(drop=True)
+        parts = [by_threshold] if thresholds is not None or areas is None else []
+        rows = pd.concat(parts + [by_area[by_area["area"] == area] for area in asked_areas], ignore_index=True)
+        summary = scores.summary()
+        for name, value in zip(("accuracy", "mean_class_accuracy"), accuracy(predictions(run)), strict=True):
+            summary.loc[name] = [value, np.nan, np.nan]
+        settings = session.settings | {
+            "recordings_without_events": sum(not track.labels_fixations for track in run.tracks.values()),
+            "null": wording.null_name(scores.donors),
+            "interval_unit": scored.units.kind,
+            "interval_units": scored.units.count,
+        }
+        if by:
+            masks = ([], asked_areas or [HEADLINE_AREA]) if thresholds is None else (levels, asked_areas)
+            groups, units = break_down(scored, by, *masks)
+            settings |= {"by": by, "by_masks": masks, "by_interval_unit": units.kind}
+        frames, per_frame = pd.Series(scored.counts), scores.per_frame()
+        result = HitRate(
+            session.subject,
+            rows,
+            by_threshold,
+            by_area,
+            groups,
+            summary,
+            frames,
+            per_frame,
+            settings,
+            session.warnings,
+            run.path,
+        )
+        session.keep(result, {} if groups is None else {"rows": groups}, settings, {})
+        return result

@@ -17,8 +17,8 @@ from gazeprobe.files import PathLike, check_output, replacing
 from gazeprobe.measures.frames import OUTCOMES, SCORED, Scoring, read_frames
 from gazeprobe.measures.hitrate import measure_block
 from gazeprobe.measures.lookup import Points, lattice
-from gazeprobe.pipeline.hitrate import fractions
-from gazeprobe.pipeline.request import find_results
+from gazeprobe.pipeline.analysis import fractions
+from gazeprobe.pipeline.request import Needs, find_results
 from gazeprobe.progress import say, working
 from gazeprobe.report import wording
 from gazeprobe.report.overlays import Marks, contact_sheet, draw
@@ -93,7 +93,7 @@ def overlay(
     areas = [] if area is None else fractions("areas", [area], zero=False)
     thresholds = [] if areas else fractions("thresholds", [0.5 if threshold is None else threshold], zero=True)
 
-    with open_run(find_results(results, {"model": model, "data": data, **options}, scoring, needs_gaze=False)) as run:
+    with open_run(find_results(results, {"model": model, "data": data, **options}, Needs(scoring, gaze=False))) as run:
         scoring, index = scoring.fitted_to(run), _find_clip(run, clip)
         if out.exists() and any(out.resolve() == run.video(other)[0] for other in range(len(run.clips))):
             raise GazeprobeError(f"{out} is one of the study's own videos. Choose another name.")

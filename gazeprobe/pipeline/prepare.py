@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gazeprobe.data.labels import check_classes, read_classes, resolve_target
+from gazeprobe.data.labels import check_classes, read_classes
 from gazeprobe.data.sources import read_study, require_runnable
 from gazeprobe.data.study import Finding, Study
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.files import CACHE, require_writable
-from gazeprobe.measures.frames import Scoring
 from gazeprobe.models.loading import ModelSource, find_model
-from gazeprobe.pipeline.request import Request, find_data
+from gazeprobe.pipeline.request import Needs, Request, find_data
 from gazeprobe.progress import say
 from gazeprobe.store.fingerprint import clip_key
 from gazeprobe.store.reading import stored_fingerprint
@@ -24,7 +23,7 @@ class Prepared:
     """A request that is fit to run, with its data, its model's source, and the classes to give that model."""
 
     request: Request
-    scoring: Scoring
+    needs: Needs
     source: ModelSource
     study: Study
     classes: Sequence[str] | None
@@ -32,7 +31,7 @@ class Prepared:
     overwrite: bool
 
 
-def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: bool, needs_gaze: bool) -> Prepared:
+def prepare(request: Request, needs: Needs, out: Path | None, overwrite: bool) -> Prepared:
     """Check the output, the model's name, the data and, where the classes are known, the labels."""
     if out is not None:
         if out.suffix.lower() not in (".h5", ".hdf5") or out.is_dir():
@@ -57,7 +56,7 @@ def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: boo
         gaze_offset=request.gaze_offset,
         skip_missing=request.skip_missing,
     )
-    require_runnable(study, needs_gaze=needs_gaze)
+    require_runnable(study, needs_gaze=needs.gaze)
     if source.about:
         study = _note_training_clips(study, source.about.training, source.name)
     if request.split is None and len(study.splits) > 1:
@@ -69,9 +68,8 @@ def prepare(request: Request, scoring: Scoring, out: Path | None, overwrite: boo
 
     if source.zero_shot and classes is None and not all(map(str.isdecimal, study.labels)):
         classes = study.labels
-    if known := classes or source.classes:
-        resolve_target(scoring.target, study.clips, known, study.source)
-    return Prepared(request, scoring, source, study, classes, out, overwrite)
+    needs.check(study, classes or source.classes, source.about.model["inputs"] if source.about else None, source.name)
+    return Prepared(request, needs, source, study, classes, out, overwrite)
 
 
 def _note_training_clips(study: Study, training: dict[str, Any], name: str) -> Study:

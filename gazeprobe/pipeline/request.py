@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gazeprobe import choices
+from gazeprobe.data.labels import require_labels, resolve_target
+from gazeprobe.data.study import Study
 from gazeprobe.data.windows import require_protocol
 from gazeprobe.errors import GazeprobeError, require_choice, require_count, some
 from gazeprobe.files import PathLike
+from gazeprobe.measures.breakdown import require_grouping
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.progress import say
 
@@ -72,6 +75,55 @@ class Request:
                 require_count(name, getattr(self, name), high=1024)
 
 
+@dataclass(frozen=True)
+class ProbeRequest:
+    """One of ``maps.probes``, and the seed of its draws."""
+
+    kind: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_count("seed", self.seed, 0, 2**32)
+
+    @property
+    def name(self) -> str:
+        """Its group in a results file."""
+        return f"{self.kind}-seed{self.seed}"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an analysis needs of a pass, so that what cannot give it is refused before the work.
+
+    Attributes:
+        scoring: How the maps will be read.
+        gaze: Whether clips must have gaze files.
+        labels: Whether every clip must have one of the model's classes.
+        by: A grouping that the clips must allow.
+        probe: What is to be added to the pass.
+    """
+
+    scoring: Scoring = field(default_factory=Scoring)
+    gaze: bool = True
+    labels: bool = False
+    by: str | None = None
+    probe: ProbeRequest | None = None
+
+    def check(self, study: Study, classes: Sequence[str] | None, inputs: Sequence[str] | None, model: str) -> None:
+        """Refuse what can be told from the data and, where they are known, the model's classes and inputs."""
+        if inputs and "gaze" not in inputs and self.probe and self.probe.kind == "ablation":
+            raise GazeprobeError(
+                f"{model} has no gaze input, so there is nothing to ablate. "
+                "To ask whether gaze could help it, try `gazeprobe pool`; to ask whether it looks there, `hitrate`."
+            )
+        if self.by:
+            require_grouping(self.by, study.clips)
+        if self.labels:
+            require_labels(study.clips, classes, study.source)
+        elif classes:
+            resolve_target(self.scoring.target, study.clips, classes, study.source)
+
+
 def find_data(data: PathLike | None, source: "ModelSource | None" = None) -> Path:
     """The dataset to read, saying where it came from if the user did not name it."""
     if data is not None:
@@ -88,13 +140,12 @@ def find_data(data: PathLike | None, source: "ModelSource | None" = None) -> Pat
 def find_results(
     results: PathLike | None,
     options: dict[str, Any],
-    scoring: Scoring,
+    needs: Needs,
     out: PathLike | None = None,
     overwrite: bool = False,
-    needs_gaze: bool = True,
 ) -> Path:
     """The results file to analyse: the one given, or that of a model pass, which is run unless it is stored."""
-    if unknown := options.keys() - {field.name for field in fields(Request)}:
+    if unknown := options.keys() - {one.name for one in fields(Request)}:
         raise TypeError(f"unexpected keyword argument {some(unknown)}")
     given = {name: value for name, value in options.items() if value is not None}
     if results is not None:
@@ -109,9 +160,7 @@ def find_results(
 
     from gazeprobe.pipeline.prepare import prepare
 
-    prepared = prepare(
-        Request(**given), scoring, None if out is None else Path(out).expanduser(), overwrite, needs_gaze
-    )
+    prepared = prepare(Request(**given), needs, None if out is None else Path(out).expanduser(), overwrite)
 
     from gazeprobe.pipeline.run import run_model
 

@@ -14,7 +14,7 @@ import torch
 import gazeprobe
 from gazeprobe import limits
 from gazeprobe.data.flow import Flow, open_flow
-from gazeprobe.data.labels import class_indices, resolve_target
+from gazeprobe.data.labels import class_indices
 from gazeprobe.data.sources import require_runnable
 from gazeprobe.data.windows import Segment, SegmentMaps, plan_segments
 from gazeprobe.errors import GazeprobeError, counted
@@ -22,14 +22,16 @@ from gazeprobe.files import CACHE, alone, replacing
 from gazeprobe.maps.engine import Engine, precision_to_try, set_up
 from gazeprobe.maps.feed import Feed, places
 from gazeprobe.maps.hardware import choose_device, decoding_threads, device_name
+from gazeprobe.maps.probes import PROBES
 from gazeprobe.maps.sweep import Sweep
 from gazeprobe.models.identity import digest_network
 from gazeprobe.models.model import Model
 from gazeprobe.pipeline.prepare import Prepared
 from gazeprobe.pipeline.request import RECORDED
 from gazeprobe.progress import say, working
+from gazeprobe.store.additions import add_probe
 from gazeprobe.store.fingerprint import digest, digest_file, digest_study
-from gazeprobe.store.reading import stored_fingerprint
+from gazeprobe.store.reading import open_run, stored_fingerprint
 from gazeprobe.store.shards import Shards
 from gazeprobe.store.writing import write_results
 
@@ -44,7 +46,7 @@ def run_model(prepared: Prepared) -> Path:
     with torch.inference_mode(False), torch.enable_grad():
         device = choose_device(prepared.request.device)
         model = prepared.source.load(prepared.classes)
-        resolve_target(prepared.scoring.target, prepared.study.clips, model.classes, prepared.study.source)
+        prepared.needs.check(prepared.study, model.classes, model.inputs, model.name)
         require_runnable(prepared.study, needs_gaze="gaze" in model.inputs)
         with torch.autocast(device.type, enabled=False):
             return _Pass(prepared, model, device).results()
@@ -53,7 +55,7 @@ def run_model(prepared: Prepared) -> Path:
 class _Pass:
     def __init__(self, prepared: Prepared, model: Model, device: torch.device) -> None:
         self.prepared, self.model, self.device = prepared, model, device
-        self.request, self.study = prepared.request, prepared.study
+        self.request, self.study, self.probe = prepared.request, prepared.study, prepared.needs.probe
         windows = model.windows if self.request.windows == RECORDED else self.request.windows
         self.flow = _flow(prepared, model)
         code = prepared.source.code
@@ -83,42 +85,61 @@ class _Pass:
         return self.prepared.out or _cached(self.fingerprints[precision])
 
     def results(self) -> Path:
-        if stored := self._stored():
-            return stored
-        with alone(self.path(next(iter(self.fingerprints)))):
-            return self._stored() or self._compute()
+        stored = self._stored()
+        if not self._answers(stored):
+            with alone(self.path(next(iter(self.fingerprints)))):
+                if not self._answers(stored := self._stored()):
+                    return self._compute(stored)
+        say(f"Results: {self.path(str(stored))}, from an earlier run of the same model on the same data")
+        return self.path(str(stored))
 
-    def _stored(self) -> Path | None:
+    def _answers(self, stored: str | None) -> bool:
+        """Whether the stored run holds all that is asked for."""
+        if stored is None or self.probe is None:
+            return stored is not None
+        with open_run(self.path(stored)) as run:
+            return run.has(self.probe.name)
+
+    def _stored(self) -> str | None:
+        """The precision of a stored run that matches, copied from the cache to ``out`` if need be."""
         out = self.prepared.out
         for precision, fingerprint in self.fingerprints.items():
             if stored_fingerprint(self.path(precision)) == fingerprint:
-                say(f"Results: {self.path(precision)}, from an earlier run of the same model on the same data")
-                return self.path(precision)
+                return precision
         if out and out.exists() and not self.prepared.overwrite:
             raise GazeprobeError(
                 f"{out} holds results of another model, data or settings. Choose another name, or pass --overwrite."
             )
-        for fingerprint in self.fingerprints.values():
+        for precision, fingerprint in self.fingerprints.items():
             if out and stored_fingerprint(_cached(fingerprint)) == fingerprint:
                 with replacing(out) as scratch:
                     shutil.copyfile(_cached(fingerprint), scratch)
-                say(f"Results: {out}, copied from an earlier run of the same model on the same data")
-                return out
+                return precision
         return None
 
-    def _compute(self) -> Path:
-        segments, precision = self.segments, list(self.fingerprints)[-1]
-        finished: set[int] = set()
-        for name, fingerprint in self.fingerprints.items():
-            if done := Shards(self.path(name), fingerprint).finished():
+    def _shards(self, precision: str) -> Shards:
+        return Shards(self.path(precision), digest(self.fingerprints[precision], self.probe and self.probe.name))
+
+    def _compute(self, stored: str | None) -> Path:
+        """Run the pass. If a run is ``stored`` in some precision, use that, and keep only what the probe adds."""
+        segments, precision = self.segments, stored or list(self.fingerprints)[-1]
+        finished: dict[int, int] = {}
+        for name in [stored] if stored else self.fingerprints:
+            if done := self._shards(name).predicted():
                 precision, finished = name, done
         if finished:
             say(f"Resuming: {len(finished):,} of {counted(len(segments), 'segment')} are done")
         if pending := [segment for segment in segments if segment.first_window not in finished]:
-            precision = self._sweep(pending, precision, check=self.request.precision == "auto" and not finished)
-        path, fingerprint = self.path(precision), self.fingerprints[precision]
-        shards = Shards(path, fingerprint)
-        write_results(path, fingerprint, self.study, self.model.settings(), segments, shards)
+            precision = self._sweep(
+                pending, precision, check=self.request.precision == "auto" and not (finished or stored)
+            )
+        path, shards = self.path(precision), self._shards(precision)
+        if len(shards.predicted()) != len(segments):
+            raise GazeprobeError(f"Part of the finished work in {shards.folder} has gone. Run the command again.")
+        if not stored:
+            write_results(path, self.fingerprints[precision], self.study, self.model.settings(), segments, shards)
+        if self.probe:
+            add_probe(path, self.probe.name, shards)
         shards.remove()
         say(f"Results: {path}")
         return path
@@ -135,14 +156,15 @@ class _Pass:
             precision = engine.explainer.network.precision
             batch_size = request.batch_size or (_BATCH_SIZE[self.device.type] if engine.explainer.batches else 1)
             labels = class_indices(self.study.clips, self.model.classes)
-            sweep = Sweep(engine, feed, labels, batch_size, request.gaze_input == "real", advance)
+            probe = PROBES[self.probe.kind](self.study, engine, first[:1], self.probe.seed) if self.probe else None
+            sweep = Sweep(engine, feed, labels, batch_size, request.gaze_input == "real", advance, probe)
             results: Iterator[SegmentMaps] = sweep(chain((first.pop(0) for _ in range(len(first))), windows))
-            Shards(self.path(precision), self.fingerprints[precision]).write(results, self._provenance(engine))
+            self._shards(precision).write(results, self._provenance(engine))
         say(f"Ran {counted(total, 'window')} on {self.device.type} in {precision}, in {time.monotonic() - began:.1f} s")
         return precision
 
     def _require_scorable(self, engine: Engine, segments: Sequence[Segment]) -> None:
-        if self.prepared.scoring.scale == "class-softmax" and engine.explainer.method != "cam":
+        if self.prepared.needs.scoring.scale == "class-softmax" and engine.explainer.method != "cam":
             raise GazeprobeError(
                 f"--scale class-softmax needs classic CAMs, but {self.model.name} gives {engine.explainer.method} maps."
             )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -105,6 +106,83 @@ def confusion_figure(confusion: pd.DataFrame, title: str, axes: Axes | None = No
     axes.tick_params("x", labelrotation=90, labelsize=size)
     axes.tick_params("y", labelrotation=0, labelsize=size)
     axes.set(xlabel="Predicted class", ylabel="True class")
+    return axes
+
+
+def forest_figure(
+    rows: pd.DataFrame,
+    names: str,
+    values: str,
+    label: str,
+    *,
+    title: str,
+    bounds: str = "",
+    line: float = 0.0,
+    margin: float = 0.0,
+    axes: Axes | None = None,
+) -> Axes:
+    """Each row's value, in percent, with the interval in ``<bounds>ci_low`` and ``<bounds>ci_high``.
+
+    A vertical line stands at ``line``, and a band reaches ``margin`` to either side of it.
+    """
+    axes = axes or _figure(5.6, 1.4 + 0.24 * len(rows), title).subplots()
+    places = np.arange(len(rows))
+    axes.plot(100 * rows[values], places, "o", color=_BLUE, markersize=5)
+    axes.hlines(places, 100 * rows[f"{bounds}ci_low"], 100 * rows[f"{bounds}ci_high"], color=_BLUE, linewidth=1.5)
+    axes.axvline(100 * line, color=_GREY, linewidth=1, linestyle="--", zorder=1)
+    if margin:
+        axes.axvspan(100 * (line - margin), 100 * (line + margin), color="0.9", linewidth=0, zorder=0)
+    axes.set_yticks(places, rows[names] + np.where(rows[values].isna(), " (n/a)", ""), fontsize=9, parse_math=False)
+    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
+    _finish(axes)
+    return axes
+
+
+def sanity_figure(
+    maps: pd.DataFrame, masking: pd.DataFrame, *, title: str, axes: Sequence[Axes] | None = None
+) -> list[Axes]:
+    """The excess of each kind of map, and the change in accuracy under each mask."""
+    left, right = _figure(8, 2.3, title).subplots(1, 2) if axes is None else axes
+    return [
+        forest_figure(maps, "maps", "excess", "Excess at 10% area (points)", title=title, bounds="excess_", axes=left),
+        forest_figure(masking, "masked", "delta", "Accuracy when masked (points)", title=title, axes=right),
+    ]
+
+
+def lag_figure(rows: pd.DataFrame, peak: Sequence[float], cell: float, *, title: str, axes: Axes | None = None) -> Axes:
+    """Shuffled AUC against lag, with its band, the peak's interval, and a bar as wide as one temporal cell."""
+    axes = axes or _figure(5.6, 3.5, title).subplots()
+    axes.plot(rows["lag_seconds"], rows["shuffled_auc"], color=_BLUE)
+    axes.fill_between(rows["lag_seconds"], rows["ci_low"], rows["ci_high"], color=_BLUE, alpha=0.2, linewidth=0)
+    axes.axvline(peak[0], color=_ORANGE, label=f"Peak, {peak[0]:+.2f} s")
+    if not np.isnan(peak[1]):
+        axes.axvspan(peak[1], peak[2], color=_ORANGE, alpha=0.15, linewidth=0)
+    axes.axhline(0.5, color=_GREY, linewidth=1, linestyle="--", label="Chance")
+    axes.axvline(0, color="0.8", linewidth=1, zorder=0)
+    ends = np.array([-cell, cell]) / 2
+    axes.plot(
+        ends,
+        [0.03] * 2,
+        color="0.2",
+        linewidth=3,
+        solid_capstyle="butt",
+        transform=axes.get_xaxis_transform(),
+        label="One cell",
+    )
+    axes.set(xlabel="Lag (s); positive where gaze leads", ylabel="Shuffled AUC")
+    axes.legend(frameon=False, fontsize=9)
+    _finish(axes)
+    return axes
+
+
+def saliency_figure(curve: pd.DataFrame, *, title: str, axes: Axes | None = None) -> Axes:
+    """Precision, recall and F1 against the threshold."""
+    axes = axes or _figure(5.6, 3.5, title).subplots()
+    for name, style, colour in (("f1", "o-", _BLUE), ("precision", "s--", _ORANGE), ("recall", "^:", _GREY)):
+        axes.plot(curve["threshold"], curve[name], style, color=colour, markersize=3.5, label=name.capitalize())
+    axes.set(xlabel="Threshold (the best F1 here is chosen on these data)", ylim=(0, 1.02))
+    axes.legend(frameon=False, fontsize=9)
+    _finish(axes)
     return axes
 
 

@@ -1,7 +1,10 @@
-"""The layout of the hit-rate table and of the frame counts."""
+"""The layout of each table."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gazeprobe.report import wording
@@ -17,28 +20,132 @@ _SUMMARY = {
 }
 
 
+@dataclass(frozen=True)
+class Number:
+    """How to show a column of numbers or, with ``interval``, the columns ``<name>ci_low`` and ``<name>ci_high``."""
+
+    name: str
+    digits: int = 1
+    percent: bool = False
+    signed: bool = False
+    interval: bool = False
+
+    def of(self, row: Mapping[str, Any]) -> str:
+        """One row's cell."""
+        style = {"percent": self.percent, "signed": self.signed}
+        if self.interval:
+            return interval(
+                row.get(f"{self.name}ci_low", np.nan), row.get(f"{self.name}ci_high", np.nan), self.digits, **style
+            )
+        return number(row.get(self.name, np.nan), self.digits, **style)
+
+
+# Columns by their headings. A name alone is a column of text or counts.
+Columns = dict[str, str | Number]
+
+
+def share(name: str) -> Number:
+    """A column in percent."""
+    return Number(name, percent=True)
+
+
+def points(name: str) -> Number:
+    """A column of signed differences in percent."""
+    return Number(name, percent=True, signed=True)
+
+
+def with_interval(heading: str, name: str, digits: int = 1, *, bounds: str = "", **style: bool) -> Columns:
+    """A column and its interval. What follows a heading's ``|`` only keeps it apart from others."""
+    return {heading: Number(name, digits, **style), f"95% CI|{name}": Number(bounds, digits, interval=True, **style)}
+
+
+_HIT_RATE = with_interval("Hit %", "hit_rate", percent=True)
+_EXCESS = {
+    "Chance %": share("chance"),
+    **with_interval("Excess", "excess", bounds="excess_", percent=True, signed=True),
+}
+ACCURACY_CHANGE: Columns = {
+    "Accuracy %": share("accuracy"),
+    **with_interval("Change", "delta", percent=True, signed=True),
+}
+LOG_PROBABILITY: Columns = {"Log-probability": Number("log_probability_change", 3, signed=True)}
+FLIPS: Columns = {
+    "Clips": "clips",
+    "Left out": "clips_left_out",
+    "Right to wrong": "right_to_wrong",
+    "Wrong to right": "wrong_to_right",
+    **LOG_PROBABILITY,
+    "Largest logit change": Number("largest_logit_change", 3),
+}
+
+
+def formatted(rows: pd.DataFrame, columns: Mapping[str, str | Number]) -> Table:
+    """A data frame's rows as text."""
+
+    def cell(row: Mapping[str, Any], column: str | Number) -> str:
+        if isinstance(column, Number):
+            return column.of(row)
+        if isinstance(value := row[column], bool):
+            return "yes" if value else "no"
+        return value if isinstance(value, str) else "" if pd.isna(value) else f"{value:,.0f}"
+
+    cells = [[cell(row, column) for column in columns.values()] for row in rows.to_dict("records")]
+    return Table(
+        [heading.rpartition("|")[0] if heading.startswith("95% CI|") else heading for heading in columns], cells
+    )
+
+
+def change(row: pd.Series) -> str:
+    """A change in accuracy with its interval, in words."""
+    return f"{points('delta').of(row)} points {interval(row['ci_low'], row['ci_high'], percent=True, signed=True)}"
+
+
 def _threshold(value: float) -> str:
     return "by area" if pd.isna(value) else f"{value:.2f}" if round(value, 2) == value else f"{value:g}"
 
 
+def mask_name(row: pd.Series) -> str:
+    """``10% area`` or ``threshold 0.50``."""
+    return f"{100 * row['area']:g}% area" if pd.isna(row["threshold"]) else f"threshold {_threshold(row['threshold'])}"
+
+
 def rows_table(rows: pd.DataFrame) -> Table:
     """Hit rate and its controls, in percent."""
-    return Table(
-        ["Threshold", "Hit %", "95% CI", "Area %", "Chance %", "Excess", "95% CI", "Disc %"],
-        [
-            [
-                _threshold(row.threshold),
-                number(row.hit_rate, percent=True),
-                interval(row.ci_low, row.ci_high, percent=True),
-                number(row.area, percent=True),
-                number(row.chance, percent=True),
-                number(row.excess, percent=True, signed=True),
-                interval(row.excess_ci_low, row.excess_ci_high, percent=True, signed=True),
-                number(row.disc_hit_rate, percent=True),
-            ]
-            for row in rows.itertuples()
-        ],
+    columns = {
+        "Threshold": "threshold",
+        **_HIT_RATE,
+        "Area %": share("area"),
+        **_EXCESS,
+        "Disc %": share("disc_hit_rate"),
+    }
+    return formatted(rows.assign(threshold=rows["threshold"].map(_threshold)), columns)
+
+
+def breakdown(groups: pd.DataFrame, settings: Mapping[str, Any]) -> list[Table | str]:
+    """A table of the groups at each mask, and what its tests are."""
+    shown = groups.assign(
+        mask=groups.apply(mask_name, axis=1),
+        **{
+            name: groups[name].map(lambda p: "<0.001" if p < 0.001 else number(p, 3))
+            for name in ("p_excess", "p_difference")
+        },
     )
+    columns: Columns = {
+        "Group": "group",
+        "Frames": "frames",
+        "Clips": "clips",
+        "People": "participants",
+        "Hit %": share("hit_rate"),
+    }
+    columns |= {**_EXCESS, "p": "p_excess", "Against rest": points("difference"), "p, rest": "p_difference"}
+    parts: list[Table | str] = []
+    for mask, rows in shown.groupby("mask", sort=False):
+        parts += [f"By {settings['by']}, at {mask}:", formatted(rows, columns)]
+    return [
+        *parts,
+        "The tests are of each group's excess against zero, and against that of all other groups, by the jackknife "
+        f"over {settings['by_interval_unit']}s, with Holm's correction. Donors are not narrowed to the group.",
+    ]
 
 
 def headline_sentence(row: pd.Series) -> str:
@@ -76,20 +183,14 @@ def frames_table(counts: Mapping[str, int]) -> Table:
     )
 
 
-def _percent_cells(value: float, low: float, high: float) -> list[str]:
-    return [number(value, percent=True), interval(low, high, percent=True)]
-
-
 def accuracy_table(rows: pd.DataFrame) -> Table:
     """Top-1 and mean-class accuracy, a row for each model."""
-    cells = [
-        [model, split, f"{clips:,}", *_percent_cells(*rest[:3]), *_percent_cells(*rest[3:])]
-        for model, split, clips, *rest in rows.to_numpy()
-    ]
-    return Table(["Model", "Split", "Clips", "Top-1 %", "95% CI", "Mean class %", "95% CI"], cells)
+    mean_class = with_interval("Mean class %", "mean_class_accuracy", bounds="mean_class_", percent=True)
+    top1 = with_interval("Top-1 %", "accuracy", percent=True)
+    return formatted(rows, {"Model": "model", "Split": "split", "Clips": "clips", **top1, **mean_class})
 
 
 def per_class_table(per_class: pd.DataFrame) -> Table:
     """Accuracy in each class that has clips."""
-    cells = [[name, f"{clips:,}", *_percent_cells(*rest)] for name, clips, *rest in per_class.to_numpy() if clips]
-    return Table(["Class", "Clips", "Right %", "95% CI"], cells)
+    columns = {"Class": "class", "Clips": "clips", **with_interval("Right %", "accuracy", percent=True)}
+    return formatted(per_class[per_class["clips"] > 0], columns)

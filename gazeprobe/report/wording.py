@@ -5,7 +5,7 @@ from typing import Any
 
 from gazeprobe.errors import counted
 from gazeprobe.measures.donors import LONE_GAP_SECONDS
-from gazeprobe.measures.intervals import BLOCK_SECONDS
+from gazeprobe.measures.intervals import BLOCK_SECONDS, Units
 
 OUTCOMES = {
     "scored": "scored",
@@ -71,14 +71,36 @@ def protocol(settings: dict[str, Any]) -> str:
     return words + (f"; {_FLOWS[flow]} flow" if flow else "")
 
 
+def protocol_note(settings: dict[str, Any]) -> str:
+    """How the model was run."""
+    return f"Run with {protocol(settings)}; {settings['precision']}."
+
+
+def maps_note(settings: dict[str, Any]) -> str:
+    """How the maps were made and read."""
+    explained = f" of the {settings['target']} class at {', '.join(settings['layer'])}" * (
+        settings["method"] != "attention"
+    )
+    return (
+        f"Maps: {METHODS[settings['method']]}{explained}, {'×'.join(map(str, settings['grid']))} cells, "
+        f"{_SCALES[settings['scale']]}, {settings['interpolation']} interpolation; {protocol(settings)}; "
+        f"{settings['precision']}."
+    ) + " The model's gaze input was uniform for maps, and real for accuracy." * (settings["gaze_input"] == "uniform")
+
+
+def paired_notes(units: Units) -> list[str]:
+    """The intervals of changes in accuracy."""
+    jackknife = [interval_note(units.kind, units.count)] * (units.count > 1)
+    return [*jackknife, "A change in accuracy has the wider of the jackknife's interval and Tango's, over clips."]
+
+
+def figure_title(title: str, warnings: list[str]) -> str:
+    """A figure travels without its table, so its title says if it is circular."""
+    return "\n".join([title, *(warning for warning in warnings if CIRCULAR in warning)])
+
+
 def method_notes(settings: dict[str, Any]) -> list[str]:
     """One sentence on each of the maps, the gaze, chance, the baseline and the intervals."""
-    explained = (
-        ""
-        if settings["method"] == "attention"
-        else f" of the {settings['target']} class at {', '.join(settings['layer'])}"
-    )
-    gaze_input = " The model's gaze input was uniform for maps, and real for accuracy."
     unlabelled = settings["recordings_without_events"]
     events = (
         "Gaze: fixations only" if settings["events"] == "fixations" else "Gaze: fixations, saccades and other events"
@@ -87,11 +109,7 @@ def method_notes(settings: dict[str, Any]) -> list[str]:
         events = f"Gaze: fixations where labelled; all tracked samples in {counted(unlabelled, 'recording')} without"
     null = settings["null"]
     return [
-        f"Maps: {METHODS[settings['method']]}{explained}, "
-        f"{'×'.join(map(str, settings['grid']))} cells, {_SCALES[settings['scale']]}, "
-        f"{settings['interpolation']} interpolation; {protocol(settings)}; {settings['precision']}."
-        + gaze_input
-        * (settings["gaze_input"] == "uniform"),
+        maps_note(settings),
         f"{events}.",
         f"Chance: the same masks against {null}. Excess is hit rate minus chance."
         if null

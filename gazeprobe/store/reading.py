@@ -24,6 +24,7 @@ class Run:
 
     Attributes:
         path: The file.
+        file: The same, open.
         fingerprint: A digest of all that decided its contents.
         model: The ``Model``'s fields.
         data: The study's source, kind, split, skipped clips and findings.
@@ -38,16 +39,19 @@ class Run:
     """
 
     def __init__(self, path: Path, file: h5py.File) -> None:
-        self.path, self._file = path, file
+        self.path, self.file = path, file
         self.fingerprint: str = file.attrs["fingerprint"]
         self.model, self.data, self.provenance = (
             json.loads(file.attrs[name]) for name in ("model", "data", "provenance")
         )
-        self.classes: list[str] = _values(file["classes"])
+        self.classes: list[str] = read_column(file["classes"])
         self._windows = dict(file["windows"])
-        self._clips = clips = {name: _values(dataset) for name, dataset in file["clips"].items()}
+        self._windows |= {
+            f"{probe}/{name}": array for probe, group in file.get("probes", {}).items() for name, array in group.items()
+        }
+        self._clips = clips = {name: read_column(dataset) for name, dataset in file["clips"].items()}
         names, firsts, counts, labelled = (
-            _values(file["recordings"][name]) for name in ("name", "first_row", "frames", "labels_fixations")
+            read_column(file["recordings"][name]) for name in ("name", "first_row", "frames", "labels_fixations")
         )
         time, status, fixation_xy, any_xy = (
             file["gaze"][name][:] for name in ("time", "status", "fixation_xy", "any_xy")
@@ -74,9 +78,9 @@ class Run:
         self.segments = self._segments()
 
     def _segments(self) -> list[Segment]:
-        ranges = zip(*(_values(self._file["segments"][name]) for name in ("clip", "start", "stop")), strict=True)
+        ranges = zip(*(read_column(self.file["segments"][name]) for name in ("clip", "start", "stop")), strict=True)
         edges = np.searchsorted(self._windows["segment"][:], np.arange(len(self.predicted_classes) + 1)).tolist()
-        starts, weights = self._windows["frames"][:][:, 0].tolist(), _values(self._windows["weight"])
+        starts, weights = self._windows["frames"][:][:, 0].tolist(), read_column(self._windows["weight"])
         return [
             Segment(clip, start, stop, low, tuple(starts[low:high]), tuple(weights[low:high]))
             for (clip, start, stop), (low, high) in zip(ranges, pairwise(edges), strict=True)
@@ -88,12 +92,12 @@ class Run:
         return self._windows["map_true"].shape[1:]
 
     def has(self, name: str) -> bool:
-        """Whether the windows have this array."""
-        return name in self._windows
+        """Whether the windows have this array, or this probe. A probe's arrays are named ``<probe>/<array>``."""
+        return name in self._windows or name in self.file.get("probes", {})
 
-    def read(self, name: str, segment: Segment) -> np.ndarray:
-        """A segment's rows of one of the windows' arrays, as float64."""
-        return self._windows[name][segment.rows].astype(np.float64)
+    def read(self, name: str, segment: Segment | None = None) -> np.ndarray:
+        """One of the windows' arrays, or a segment's rows of it, as float64."""
+        return self._windows[name][segment.rows if segment else ...].astype(np.float64)
 
     def video(self, clip: int) -> tuple[Path, int]:
         """Where a clip's video is now, and its size in bytes when the model saw it."""
@@ -101,7 +105,8 @@ class Run:
         return path, self._clips["video_bytes"][clip]
 
 
-def _values(dataset: h5py.Dataset) -> list[Any]:
+def read_column(dataset: h5py.Dataset) -> list[Any]:
+    """A dataset of numbers or text, as a list."""
     return (dataset.asstr() if h5py.check_string_dtype(dataset.dtype) else dataset)[:].tolist()
 
 

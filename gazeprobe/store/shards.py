@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +36,6 @@ class Shards:
             with shard:
                 yield shard
 
-    def finished(self) -> set[int]:
-        """The first window row of each finished segment."""
-        return {int(row) for shard in self.files() for row in shard["first_window"][:]}
-
     def provenance(self) -> dict[str, Any]:
         """How the first shard was computed."""
         return next(json.loads(shard.attrs["provenance"]) for shard in self.files())
@@ -51,7 +47,11 @@ class Shards:
         try:
             for result in results:
                 held.append(result)
-                size += 3 * result.map_true.nbytes + result.logits.nbytes
+                size += (
+                    3 * result.map_true.nbytes
+                    + result.logits.nbytes
+                    + sum(one.nbytes for one in result.extras.values())
+                )
                 if size > _SHARD_BYTES or time.monotonic() - since > _SHARD_SECONDS:
                     ready, held = held, []
                     self._write(ready, provenance)
@@ -69,7 +69,31 @@ class Shards:
             shard["predicted"] = [result.predicted for result in results]
             for name in WINDOW_ARRAYS:
                 if getattr(results[0], name) is not None:
-                    shard[name] = np.concatenate([getattr(result, name) for result in results])
+                    shard[f"arrays/{name}"] = np.concatenate([getattr(result, name) for result in results])
+            for name in results[0].extras:
+                shard[f"extras/{name}"] = np.concatenate([result.extras[name] for result in results])
+
+    def predicted(self) -> dict[int, int]:
+        """Each finished segment's predicted class, by its first window's row."""
+        return {
+            int(row): int(value)
+            for shard in self.files()
+            for row, value in zip(shard["first_window"][:], shard["predicted"][:], strict=True)
+        }
+
+    def merge(self, group: str, create: Callable[[str, tuple[int, ...], np.dtype], h5py.Dataset]) -> None:
+        """Copy the windows' ``arrays`` or ``extras`` to their rows. ``create`` makes a dataset for rows of a shape."""
+        datasets: dict[str, h5py.Dataset] = {}
+        for shard in self.files():
+            spans = zip(shard["first_window"][:], shard["windows"][:], strict=True)
+            rows = np.concatenate([first + np.arange(count) for first, count in spans])
+            runs = np.split(np.argsort(rows), np.flatnonzero(np.diff(np.sort(rows)) != 1) + 1)
+            for name, stored in shard[group].items():
+                if name not in datasets:
+                    datasets[name] = create(name, stored.shape[1:], stored.dtype)
+                values = stored[:]
+                for run in runs:
+                    datasets[name][rows[run[0]] : rows[run[-1]] + 1] = values[run]
 
     def remove(self) -> None:
         """Delete the shards, once they are merged."""

@@ -13,7 +13,6 @@ from gazeprobe.data.geometry import Crop
 from gazeprobe.data.labels import class_indices
 from gazeprobe.data.study import Study
 from gazeprobe.data.windows import Segment
-from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import relative_to_file, replacing
 from gazeprobe.store import layout
 from gazeprobe.store.shards import Shards
@@ -87,18 +86,9 @@ def _write_windows(file: h5py.File, segments: Sequence[Segment], model: dict[str
     frames = [segment.frames(window, model["frames"], model["stride"]) for _, segment, window in windows]
     layout.create(file, "windows/frames", np.array(frames, dtype=np.int32))
 
-    predicted: dict[int, int] = {}
-    for shard in shards.files():
-        firsts, counts = shard["first_window"][:], shard["windows"][:]
-        predicted.update(zip(firsts.tolist(), shard["predicted"][:].tolist(), strict=True))
-        rows = np.concatenate([first + np.arange(count) for first, count in zip(firsts, counts, strict=True)])
-        runs = np.split(np.argsort(rows), np.flatnonzero(np.diff(np.sort(rows)) != 1) + 1)
-        for name in (name for name in layout.WINDOW_ARRAYS if name in shard):
-            values = shard[name][:]
-            if name not in file["windows"]:
-                layout.create(file, f"windows/{name}", shape=(len(windows), *values.shape[1:]), dtype=np.float32)
-            for run in runs:
-                file["windows"][name][rows[run[0]] : rows[run[-1]] + 1] = values[run]
-    if len(predicted) != len(segments):
-        raise GazeprobeError(f"Part of the finished work in {shards.folder} has gone. Run the command again.")
+    shards.merge(
+        "arrays",
+        lambda name, shape, _: layout.create(file, f"windows/{name}", shape=(len(windows), *shape), dtype=np.float32),
+    )
+    predicted = shards.predicted()
     layout.create(file, "segments/predicted_class", [predicted[segment.first_window] for segment in segments])

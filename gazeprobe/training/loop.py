@@ -132,12 +132,15 @@ class Trainer:
         loss, accuracy = totals.tolist()
         if not math.isfinite(loss):
             raise GazeprobeError(f"The loss is {loss} at step {step}. Lower training.rate, or set precision = 'fp32'.")
+        if settings.clip_norm:
+            self._scaler.unscale_(self._optimiser)
+            nn.utils.clip_grad_norm_(self._model.net.parameters(), settings.clip_norm)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         return loss, accuracy, waited
 
     def _measure(self, batch: Sequence[Labelled]) -> torch.Tensor:
-        inputs = model_inputs(self._model, batch, self._device, real_gaze=True)
+        inputs = model_inputs(self._model, batch, self._device)
         reduced = self.precision != "fp32"
         with torch.autocast(self._device.type, DTYPES[self.precision] if reduced else None, enabled=reduced):
             return torch.stack(batch_loss(self._model.net, inputs, batch, self._recipe.supervision))

@@ -98,6 +98,7 @@ class Training(_Section):
     rate: Positive | None = None
     momentum: Share = 0.9
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    clip_norm: Positive | None = None
     schedule: Literal["step", "plateau", "cosine"] = "step"
     milestones: list[Count] = []
     factor: Annotated[float, Field(gt=0, lt=1)] = 0.1

@@ -1,0 +1,89 @@
+"""``gazeprobe compare``: which of several models looks more where people look?"""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gazeprobe.errors import GazeprobeError
+from gazeprobe.files import PathLike
+from gazeprobe.measures.comparison import compare_runs
+from gazeprobe.measures.hitrate import HEADLINE_AREA
+from gazeprobe.pipeline.analysis import Analysis, Session, forest, fractions, take_scoring
+from gazeprobe.pipeline.request import Needs
+from gazeprobe.report import wording
+from gazeprobe.report.text import Table, interval, number
+
+_MOST_RUNS = 12
+# Each measure's name, digits, and whether it is shown in percent.
+_MEASURES = {
+    "hit_rate": ("Hit rate, %", 1, True),
+    "excess": ("Excess, points", 1, True),
+    "auc": ("AUC", 3, False),
+    "shuffled_auc": ("Shuffled AUC", 3, False),
+    "nss": ("NSS", 2, False),
+    "accuracy": ("Top-1 accuracy, %", 1, True),
+}
+
+
+def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> Analysis:
+    """Measure paired differences between runs, on the frames and clips that all share, at equal mask area.
+
+    Args:
+        *results: Two or more results files, or a list of them. The comparison is stored in the first.
+        area: The masks' share of the smallest crop.
+        **options: ``figure``, ``overwrite`` and the options of scoring, as for ``hitrate``.
+
+    Returns:
+        ``rows`` has, for each ``first`` and ``second`` run and each ``measure``: ``first_value``, ``second_value``,
+        the ``difference`` (second minus first), ``ci_low`` and ``ci_high``. ``summary`` has the shared ``clips`` and
+        ``frames``.
+    """
+    paths = [Path(path) for given in results for path in (given if isinstance(given, list | tuple) else [given])]
+    if not 2 <= len({path.resolve() for path in paths}) == len(paths) <= _MOST_RUNS:
+        raise GazeprobeError(f"compare takes 2 to {_MOST_RUNS} different results files.")
+    (area,), needs = fractions("areas", [area], zero=False), Needs(take_scoring(options))
+    names = [path.stem if len({path.stem for path in paths}) == len(paths) else str(path) for path in paths]
+    with ExitStack() as stack:
+        sessions = [stack.enter_context(Session("comparison", path, needs, dict(options))) for path in paths]
+        if len({session.scored.scoring.target for session in sessions}) > 1:
+            raise GazeprobeError("Only some of these runs have labels. Pass --target predicted.")
+        rows, shared, units = compare_runs(
+            {name: session.scored for name, session in zip(names, sessions, strict=True)}, area
+        )
+
+        shown: list[Any] = [f"On the {shared['frames']:,} scored frames of {shared['clips']:,} clips that all share."]
+        for (first, second), pair in rows.groupby(["first", "second"], sort=False):
+            cells = []
+            for row in pair.itertuples():
+                title, digits, percent = _MEASURES[row.measure]
+                values = [number(value, digits, percent=percent) for value in (row.first_value, row.second_value)]
+                style = {"percent": percent, "signed": True}
+                cells.append(
+                    [
+                        title,
+                        *values,
+                        number(row.difference, digits, **style),
+                        interval(row.ci_low, row.ci_high, digits, **style),
+                    ]
+                )
+            shown.append(Table(["Measure", first, second, "Difference", "95% CI"], cells))
+        notes = [
+            *(
+                f"{name}: {session.settings['model']}, {wording.METHODS[session.settings['method']]}."
+                for name, session in zip(names, sessions, strict=True)
+            ),
+            f"Masks cover {100 * area:g}% of the smallest crop, and the same part of the picture in every run. "
+            "AUC and NSS are over each run's own crop.",
+            "Differences are the second minus the first, and are not corrected for the number of pairs.",
+            wording.interval_note(units.kind, units.count),
+        ]
+        excess = rows[rows["measure"] == "excess"].assign(pair=rows["second"] + " − " + rows["first"])
+        draw = partial(forest, excess, "pair", "difference", f"Difference in excess at {100 * area:g}% area (points)")
+        first_session = sessions[0]
+        first_session.subject = ", ".join(names)
+        first_session.warnings = [
+            f"{name}: {warning}" for name, one in zip(names, sessions, strict=True) for warning in one.warnings
+        ]
+        compared = {name: session.run.fingerprint for name, session in zip(names, sessions, strict=True)}
+        return first_session.result("Comparison", rows, shared, shown, notes, draw, area=area, runs=compared)

@@ -1,0 +1,65 @@
+"""``gazeprobe sanity``: do the maps depend on the model and the class, and mark what the model uses?"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from gazeprobe.choices import MASKED_AREA
+from gazeprobe.errors import GazeprobeError
+from gazeprobe.files import PathLike
+from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores
+from gazeprobe.measures.paired import Conditions
+from gazeprobe.measures.scored import Scored, similarity
+from gazeprobe.pipeline.analysis import Analysis, Session, call_figure, take_scoring
+from gazeprobe.pipeline.request import Needs, ProbeRequest
+from gazeprobe.report import tables, text, wording
+
+
+def sanity(results: PathLike | None = None, *, seed: int = 0, **options: Any) -> Analysis:
+    """Make the maps again with random weights and for a wrong class, and mask the most and least active regions.
+
+    Args:
+        results: A results file that holds these checks, in place of ``model`` and ``data``.
+        seed: Of the weights, the wrong classes and the control mask.
+        **options: ``model``, ``data``, ``out``, ``figure``, ``overwrite``, ``interpolation``, ``events`` and the
+            pass's options, as for ``hitrate``.
+
+    Returns:
+        ``rows`` has, for each kind of ``maps``: their ``correlation`` with the real ones, and their ``excess`` at 10%
+        area with its interval. ``tables["masking"]`` has the change in accuracy for each ``masked`` region.
+    """
+    scoring, probe = take_scoring(options), ProbeRequest("sanity", seed)
+    if scoring.target != "true" or scoring.scale == "class-softmax":
+        raise GazeprobeError("sanity checks the true class's raw maps. Leave out --target and --scale.")
+    with Session("sanity", results, Needs(scoring, labels=True, probe=probe), options) as session:
+        run, real, found = session.run, session.scored.required(), []
+        for name in ("real", "random-weights", "wrong-class"):
+            stored = f"{probe.name}/map_{name.replace('-', '_')}"
+            scored = real if name == "real" else Scored.of(run, replace(real.scoring, maps=stored))
+            row = {"maps": name, "correlation": similarity(real, scored), "frames": int(scored.chosen.sum())}
+            if row["frames"]:
+                row |= Scores(scored, [], [HEADLINE_AREA]).table().drop(columns="threshold").iloc[0].to_dict()
+            found.append(row)
+        rows = pd.DataFrame(found)
+
+        conditions, regions = Conditions(run, run.read("logits")), ("most-active", "least-active", "elsewhere")
+        masking = pd.DataFrame([{"masked": name, **conditions.row(session.probed(name))} for name in regions])
+        columns: tables.Columns = {"Maps": "maps", "Correlation": tables.Number("correlation", 2)}
+        columns |= tables.with_interval("Excess at 10%", "excess", bounds="excess_", percent=True, signed=True)
+        shown: text.Document = [
+            tables.formatted(rows, columns | {"Frames": "frames"}),
+            "Agreement with gaze that survives random weights comes from the video, not from what the model learned. "
+            "Agreement that survives a wrong class is not about the action.",
+            tables.formatted(masking, {"Masked": "masked", **tables.ACCURACY_CHANGE, **tables.LOG_PROBABILITY}),
+            "A faithful map loses more when its most active region is masked than either other region.",
+        ]
+        notes = [
+            "Correlation: Pearson's, over a frame's cells, with the real map, averaged over frames.",
+            f"Masking sets {MASKED_AREA:.0%} of each frame to the mean colour, by the map of the window's own top "
+            "class. Elsewhere is the most active mask, moved to a random place.",
+            *wording.paired_notes(conditions.units),
+        ]
+        draw = partial(call_figure, "sanity_figure", rows, masking)
+        return session.result("Sanity checks", rows, {}, shown, notes, draw, tables={"masking": masking}, seed=seed)
