@@ -40,6 +40,7 @@ def _hits(person: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> 
     in_clip = np.bincount(clip * _REGIONS + gaze, minlength=len(person) * _REGIONS).reshape(-1, _REGIONS)
     in_person = np.stack([np.bincount(person, column) for column in in_clip.T], axis=1)
     donors = in_person[person] - in_clip
+    donors = np.where(donors.any(axis=1, keepdims=True), donors, in_person.sum(axis=0) - in_clip)  # for a lone clip
     chance = donors[clip, mask] / donors.sum(axis=1)[clip]
     sums = np.stack([np.bincount(person[clip], values) for values in (mask == gaze, (mask == gaze) - chance)], axis=1)
     tally = Tally(1, people, 2)

@@ -66,7 +66,7 @@ def looked_at(label: int, rng: np.random.Generator) -> Scene:
 
 
 def brighter(label: int, rng: np.random.Generator) -> Scene:
-    """A red and a green blob, of which the label's is usually a little brighter. Gaze is anywhere, and tells nothing."""
+    """A red and a green blob, of which the label's is usually a little brighter. Gaze is random."""
     levels = (0.7 + 0.08 * (np.arange(2) == label) + rng.normal(0, 0.03, 2)).clip(0, 1)
     blobs = [
         level * blob_pictures(place, channel=index)

@@ -90,7 +90,9 @@ def test_stams_supervised_attention_moves_toward_gaze(tmp_path):
     data, agreement = task_study(tmp_path / "data", on_blue), {}
     for weight in (0, 10):
         settings = {"input": {"resize": 128, "crop": 128}, "supervision": {"weight": weight, "sigma_cells": 0.7}}
-        checkpoint, _ = learn(f"stam{weight}", STAM, data, training={"steps": 150}, **settings)
+        checkpoint, _ = learn(
+            f"stam{weight}", STAM, data, training={"steps": 150, "optimiser": "ranger", "rate": 0.03}, **settings
+        )
         result = gazeprobe.hitrate(model=checkpoint, method="attention")
         agreement[weight] = result.summary["value"]["shuffled_auc"]
         assert (stored(result).min(), stored(result).max()) == (0, 1)

@@ -56,13 +56,6 @@ def try_network(network: Network, inputs: Inputs) -> Trial:
 
     mix = noise(logits)
     slopes, other_slopes = gradients((logits * mix).sum(), grids), gradients((other_logits * mix).sum(), other_grids)
-    for layer, slope, other in zip(model.layers, slopes, other_slopes, strict=True):
-        if not (slope.any() or other.any()):
-            usable = _usable_layer(network, inputs, layer, mix)
-            raise GazeprobeError(
-                f"The logits of {model.name} do not depend on the cells of layer {layer!r}, so its map would be empty. "
-                + (f"Use layer={usable!r}." if usable else "Name an earlier layer, outside any torch.no_grad().")
-            )
 
     # A head that is linear on the mean has one slope for all cells, the same for any features.
     pooled = [slope.mean(_SPACE_TIME, keepdim=True) for slope in other_slopes]
@@ -77,6 +70,20 @@ def try_network(network: Network, inputs: Inputs) -> Trial:
         other_maps = head.maps(other_grids)
         if not _close(other_logits.detach(), other_maps.mean(_SPACE_TIME), other_maps):  # some path skips the layer
             head = None
+
+    # One stream among others may rightly count for nothing: if it is gaze's, or a linear head gives it no weight.
+    unread = [
+        layer
+        for layer, one, other in zip(model.layers, slopes, other_slopes, strict=True)
+        if not (one.any() or other.any())
+    ]
+    for layer in unread:
+        if len(unread) == len(model.layers) or not (head or "gaze" in layer.casefold()):
+            usable = _usable_layer(network, inputs, layer, mix)
+            raise GazeprobeError(
+                f"The logits of {model.name} do not depend on the cells of layer {layer!r}, so its map would be empty. "
+                + (f"Use layer={usable!r}." if usable else "Name an earlier layer, outside any torch.no_grad().")
+            )
     return Trial(logits.detach(), [grid.detach() for grid in grids], head)
 
 

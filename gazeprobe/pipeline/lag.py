@@ -38,13 +38,11 @@ def lag(results: PathLike | None = None, *, max_lag: float = 2.0, **options: Any
 
         bounds = interval(low, high, 2, signed=True)
         answer = f"Agreement peaks at {number(peak, 2, signed=True)} s{'' if bounds == UNKNOWN else f' {bounds}'}"
-        answer += (
-            ": gaze leads the map."
-            if low > 0
-            else ": gaze follows the map."
-            if high < 0
-            else ", which shows no lead or lag."
-        )
+        # Where in its span a cell's evidence lies is not known, so less than half a cell is no finding.
+        if (low > 0 or high < 0) and abs(peak) > cell / 2:
+            answer += ": gaze leads the map." if peak > 0 else ": gaze follows the map."
+        else:
+            answer += ", which shows no lead or lag."
         answer += f" One temporal cell of this model spans {cell:.2f} s, which limits what can be resolved."
         answer += " The peak is at the end of the range: try a larger --max-lag." * bool(
             abs(peak) == rows["lag_seconds"].max()
