@@ -97,7 +97,7 @@ def test_the_models_own_consensus_decides(consensus, accuracy):
 
 
 def test_the_models_own_windows_are_used_and_gaze_is_not_needed(blobs):
-    data = write_table("m.csv", "video,label", [(blobs.parent / "c0.mp4", "red")])
+    data = write_table("m.csv", "video,gaze,label", [(blobs.parent / "c0.mp4", "absent.csv", "red")])
     result = gazeprobe.evaluate(model=wrap(BlobNet(), windows="every:5"), data=data)
     with h5py.File(result.paths[0]) as file:
         assert file["windows/frames"][:, 0].tolist() == [0, 5, 10]

@@ -51,11 +51,13 @@ def read_study(
     return replace(study, findings=study.findings + _coverage(study))
 
 
-def require_runnable(study: Study, *, needs_gaze: bool = True) -> None:
-    """Raise all of a study's errors as one. Without ``needs_gaze``, a manifest need name no gaze."""
-    errors = [
-        found for found in study.findings if found.severity == "error" and (needs_gaze or found.kind != "unnamed_gaze")
-    ]
+def require_runnable(study: Study, gaze: str = "needed") -> None:
+    """Raise all of a study's errors as one.
+
+    ``gaze`` is ``needed``; ``optional``, if a manifest need name none; or ``unused``, if files may also be absent.
+    """
+    excused = {"needed": (), "optional": ("unnamed_gaze",), "unused": ("unnamed_gaze", "missing_gaze")}[gaze]
+    errors = [found for found in study.findings if found.severity == "error" and found.kind not in excused]
     if errors:
         lines = [f"{study.source} cannot be analysed as it is.", *(finding.describe() for finding in errors)]
         if all(finding.kind in _MISSING for finding in errors) and study.videos:

@@ -11,19 +11,10 @@ from gazeprobe.measures.comparison import compare_runs
 from gazeprobe.measures.hitrate import HEADLINE_AREA
 from gazeprobe.pipeline.analysis import Analysis, Session, forest, fractions, take_scoring
 from gazeprobe.pipeline.request import Needs
-from gazeprobe.report import wording
+from gazeprobe.report import tables, wording
 from gazeprobe.report.text import Table, interval, number
 
 _MOST_RUNS = 12
-# Each measure's name, digits, and whether it is shown in percent.
-_MEASURES = {
-    "hit_rate": ("Hit rate, %", 1, True),
-    "excess": ("Excess, points", 1, True),
-    "auc": ("AUC", 3, False),
-    "shuffled_auc": ("Shuffled AUC", 3, False),
-    "nss": ("NSS", 2, False),
-    "accuracy": ("Top-1 accuracy, %", 1, True),
-}
 
 
 def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> Analysis:
@@ -56,7 +47,7 @@ def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> 
         for (first, second), pair in rows.groupby(["first", "second"], sort=False):
             cells = []
             for row in pair.itertuples():
-                title, digits, percent = _MEASURES[row.measure]
+                title, digits, percent = tables.MEASURES[row.measure]
                 values = [number(value, digits, percent=percent) for value in (row.first_value, row.second_value)]
                 style = {"percent": percent, "signed": True}
                 cells.append(

@@ -105,7 +105,7 @@ def evaluate(
     if files == [None] and options.get("windows") is None:
         options["windows"] = RECORDED
     paths = [
-        find_results(file, {"model": one, "data": data, **options}, Needs(gaze=False, labels=True), out, overwrite)
+        find_results(file, {"model": one, "data": data, **options}, Needs(gaze="unused", labels=True), out, overwrite)
         for file in files
         for one in models
     ]

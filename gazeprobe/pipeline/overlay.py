@@ -93,7 +93,9 @@ def overlay(
     areas = [] if area is None else fractions("areas", [area], zero=False)
     thresholds = [] if areas else fractions("thresholds", [0.5 if threshold is None else threshold], zero=True)
 
-    with open_run(find_results(results, {"model": model, "data": data, **options}, Needs(scoring, gaze=False))) as run:
+    with open_run(
+        find_results(results, {"model": model, "data": data, **options}, Needs(scoring, gaze="optional"))
+    ) as run:
         scoring, index = scoring.fitted_to(run), _find_clip(run, clip)
         if out.exists() and any(out.resolve() == run.video(other)[0] for other in range(len(run.clips))):
             raise GazeprobeError(f"{out} is one of the study's own videos. Choose another name.")

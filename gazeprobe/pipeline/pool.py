@@ -36,7 +36,7 @@ def pool(results: PathLike | None = None, *, seed: int = 0, **options: Any) -> A
         its own CAM (``decoy_wins``) and under plain pooling (``decoy_wins_plain``), and whether the rise ``leaks``.
     """
     probe = ProbeRequest("pooling", seed)
-    with Session("pooling", results, Needs(gaze=False, labels=True, probe=probe), options) as session:
+    with Session("pooling", results, Needs(gaze="optional", labels=True, probe=probe), options) as session:
         conditions, found = Conditions(session.run, session.probed("plain")), []
         for name in _WEIGHTINGS:
             row: dict[str, object] = {"weighting": name, "uses_label": name == "true-cam"}

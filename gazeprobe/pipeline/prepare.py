@@ -56,13 +56,14 @@ def prepare(request: Request, needs: Needs, out: Path | None, overwrite: bool) -
         gaze_offset=request.gaze_offset,
         skip_missing=request.skip_missing,
     )
-    require_runnable(study, needs_gaze=needs.gaze)
+    require_runnable(study, needs.gaze)
     if source.about:
         study = _note_training_clips(study, source.about.training, source.name)
     if request.split is None and len(study.splits) > 1:
         say(f"Split: {study.split}, as recorded in {source.name}")
     for finding in study.findings:
-        say(f"Warning: {finding.describe(most=3)}")
+        if finding.severity == "warning":
+            say(f"Warning: {finding.describe(most=3)}")
     if study.skipped:
         say(f"Leaving out {counted(len(study.skipped), 'clip')} whose video or gaze is missing.")
 

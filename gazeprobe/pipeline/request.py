@@ -97,14 +97,14 @@ class Needs:
 
     Attributes:
         scoring: How the maps will be read.
-        gaze: Whether clips must have gaze files.
+        gaze: Whether gaze is ``needed``, ``optional`` or ``unused``.
         labels: Whether every clip must have one of the model's classes.
         by: A grouping that the clips must allow.
         probe: What is to be added to the pass.
     """
 
     scoring: Scoring = field(default_factory=Scoring)
-    gaze: bool = True
+    gaze: str = "needed"
     labels: bool = False
     by: str | None = None
     probe: ProbeRequest | None = None

@@ -47,7 +47,8 @@ def run_model(prepared: Prepared) -> Path:
         device = choose_device(prepared.request.device)
         model = prepared.source.load(prepared.classes)
         prepared.needs.check(prepared.study, model.classes, model.inputs, model.name)
-        require_runnable(prepared.study, needs_gaze="gaze" in model.inputs)
+        if "gaze" in model.inputs:
+            require_runnable(prepared.study)
         with torch.autocast(device.type, enabled=False):
             return _Pass(prepared, model, device).results()
 

@@ -10,7 +10,10 @@ import pandas as pd
 from gazeprobe.report import wording
 from gazeprobe.report.text import UNKNOWN, Table, interval, number
 
-_SUMMARY = {
+# Each measure's name, its digits, and whether it is shown in percent.
+MEASURES = {
+    "hit_rate": ("Hit rate, %", 1, True),
+    "excess": ("Excess, points", 1, True),
     "auc": ("AUC", 3, False),
     "shuffled_auc": ("Shuffled AUC", 3, False),
     "nss": ("NSS", 2, False),
@@ -164,8 +167,8 @@ def headline_sentence(row: pd.Series) -> str:
 def summary_table(summary: pd.DataFrame) -> Table:
     """The threshold-free scores and accuracy."""
     rows = []
-    for name, (title, digits, percent) in _SUMMARY.items():
-        value, low, high = summary.loc[name]
+    for name, value, low, high in summary.itertuples():
+        title, digits, percent = MEASURES[name]
         rows.append([title, number(value, digits, percent=percent), "" if percent else interval(low, high, digits)])
     return Table(["Measure", "Value", "95% CI"], rows)
 

@@ -29,7 +29,9 @@ def read_splits(recipe: Recipe, path: Path) -> Splits:
 
     def read(split: str | None) -> Study:
         study = read_study(path, split=split, fallback_split="train")
-        require_runnable(study, needs_gaze="gaze" in network.streams or (supervised and recipe.training.steps > 0))
+        require_runnable(
+            study, "needed" if "gaze" in network.streams or (supervised and recipe.training.steps) else "unused"
+        )
         if blank := [clip.name for clip in study.clips if not clip.label]:
             raise GazeprobeError(f"Training needs labels, but {path} gives none for {some(blank)}.")
         return study
