@@ -51,8 +51,13 @@ def normalise(pixels: torch.Tensor, mean: Sequence[float], std: Sequence[float])
     return rows.view(pixels.shape).permute(0, 4, 1, 2, 3)
 
 
-def gaze_maps(points: torch.Tensor, side: int, sigma: float) -> torch.Tensor:
-    """(B, T, 2) fractions of the crop to (B, 1, T, side, side) Gaussians with mean 1; uniform where a point is NaN."""
+def gaze_maps(points: torch.Tensor, side: int, sigma: float, cells: Sequence[int] | None = None) -> torch.Tensor:
+    """(B, T, 2) fractions of the crop to (B, 1, T, side, side) Gaussians with mean 1; uniform where a point is NaN.
+
+    With ``cells``, a (rows, columns) grid, the maps are averaged within those instead of given at every pixel.
+    """
     offset = torch.arange(side, device=points.device) + 0.5 - points[..., None] * side
-    profile = (torch.softmax(-0.5 * (offset / sigma) ** 2, dim=-1) * side).nan_to_num(1.0)
-    return (profile[:, :, 1, :, None] * profile[:, :, 0, None, :]).unsqueeze(1)
+    across, down = (torch.softmax(-0.5 * (offset / sigma) ** 2, dim=-1) * side).nan_to_num(1.0).unbind(2)
+    if cells:
+        down, across = map(torch.nn.functional.adaptive_avg_pool1d, (down, across), cells)
+    return (down[..., :, None] * across[..., None, :]).unsqueeze(1)

@@ -94,6 +94,7 @@ class Pooling(Probe):
                     torch.as_tensor(path[None], dtype=torch.float32, device=self.device),
                     self.model.crop,
                     self.model.gaze_sigma,
+                    self._grid[1:],
                 )
                 rows.append(nn.functional.adaptive_avg_pool3d(maps, self._grid)[0, 0])  # type: ignore[arg-type]
         return torch.stack(rows).flatten(1)
