@@ -72,7 +72,7 @@ def test_bases_folds_and_overrides():
         600,
     )
     assert (read.augment.flip_negates_flow, read.network.attention_blocks) == (False, 3)
-    assert read.start.flow == str(ROOT / "analyses/recipes/weights/flow_o.pt")
+    assert read.start.flow == str(ROOT / "analyses/recipes/weights/split3/flow_o.pt")
 
 
 @pytest.mark.parametrize(
@@ -247,6 +247,9 @@ def test_a_checkpoint_is_not_tested_on_clips_that_it_was_trained_on(data):
     other.write_text(other.read_text().replace("P0,train", "P0,test2"))
     with pytest.raises(GazeprobeError, match="trained on 4 of these 4 clips, so split test2 does not test it"):
         gazeprobe.evaluate(model=checkpoint, data=other, split="test2")
+    settings = {"data.test": "test2", "start.rgb": checkpoint}
+    with pytest.raises(GazeprobeError, match="first weights were trained on 4 clips of split test2"):
+        gazeprobe.train("r.toml", data=other, settings=settings, out="again")
     assert "not those of a test" in gazeprobe.hitrate(model=checkpoint, split="train").warnings[0]
 
 

@@ -95,14 +95,22 @@ def follow(
     """Train into ``folder``, unless the same training has finished there."""
     require_writable(folder)
     starts = {name: getattr(recipe.start, name) for name in recipe.network.streams}
+    seen: set[str] = set()
     for name, start in starts.items():
         if start not in ("scratch", "imagenet"):
             if not Path(start).is_file():
                 raise GazeprobeError(
                     f"start.{name} is {start}, which does not exist. Name weights, imagenet or scratch."
                 )
+            if is_checkpoint(Path(start)):
+                seen.update(read_description(Path(start)).training.get("clips", ()))
             starts[name] = digest_file(Path(start))
     splits = read_splits(recipe, data)
+    if leaked := seen & splits.test_clips:
+        raise GazeprobeError(
+            f"The first weights were trained on {counted(len(leaked), 'clip')} of split {splits.test}, "
+            "so it cannot test this model. Start from weights of the same fold."
+        )
     studies = list(filter(None, (splits.training, splits.validation)))
     videos = {path: video for study in studies for path, video in study.videos.items()}
     flow = open_flow(recipe.data.flow, videos.values(), CACHE / "flow") if "flow" in recipe.network.streams else None
@@ -125,7 +133,7 @@ def follow(
             "fingerprint": fingerprint,
             "recipe": without_paths,
             "split": splits.training.split,
-            "clips": [clip_key(splits.training, clip) for clip in splits.training.clips],
+            "clips": sorted(seen | {clip_key(splits.training, clip) for clip in splits.training.clips}),
         }
         _fit(recipe, splits, flow, trained, resume, record, device, workers)
         for stale in folder.glob("resume-*.pt"):

@@ -15,11 +15,12 @@ from gazeprobe.training.recipe import Recipe
 
 @dataclass(frozen=True)
 class Splits:
-    """The training clips, any validation clips, and the name of any test split."""
+    """The training clips, any validation clips, and any test split's name and clips (by ``clip_key``)."""
 
     training: Study
     validation: Study | None
     test: str | None
+    test_clips: set[str]
 
 
 def read_splits(recipe: Recipe, path: Path) -> Splits:
@@ -47,15 +48,17 @@ def read_splits(recipe: Recipe, path: Path) -> Splits:
                 f"data.validation is {validation.split}, a test split. Use a share of training, like 0.1."
             )
     test = data.test or next((name for name in training.splits if name.casefold() == "test"), None)
+    test_clips = set()
     if test:
         tested = read_study(path, split=test)
+        test_clips = {clip_key(tested, clip) for clip in tested.clips if clip.video in tested.videos}
         for seen in filter(None, (training, validation)):
             _require_apart(seen, tested)
     if data.validation and not isinstance(data.validation, str):
         held = _held_out(training.clips, data.validation, recipe.training.seed)
         validation = replace(training, clips=[clip for clip in training.clips if clip.name in held])
         training = replace(training, clips=[clip for clip in training.clips if clip.name not in held])
-    return Splits(training, validation, test)
+    return Splits(training, validation, test, test_clips)
 
 
 def _require_apart(seen: Study, unseen: Study) -> None:
