@@ -42,7 +42,7 @@ def pixels(study):
         lambda text: text.replace(",", "\t").replace("\n", "\r\n"),
         lambda text: text.replace(",", ", ").replace("\n", " \n\n"),
         lambda text: "\ufeff" + text.replace("time", "TIME").replace("video", "Video").replace("fix", "FIX"),
-        lambda text: "Study 3, session 2\n,,\n" + text + ",,,\n",
+        lambda text: "Study 3, day 2\n,,\n" + text + ",,,\n",
         lambda text: (
             "sep=;\n" + text.replace(",", ";").replace(".", ",").replace(",mp4", ".mp4").replace(",csv", ".csv")
         ),

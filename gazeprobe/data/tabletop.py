@@ -58,17 +58,17 @@ def generate_study(folder: Path, *, participants: int = 6, trials: int = 32, see
         for person in range(participants):
             rng, name = np.random.default_rng([seed, person]), f"P{person + 1:02d}"
             order = np.concatenate([rng.permutation(len(FOODS)) for _ in range(0, trials, len(FOODS))])[:trials]
-            session = [_trial(rng, int(taken)) for taken in order]
-            pictures = enumerate(_pictures(session, _SKINS[person % len(_SKINS)], rng))
+            series = [_trial(rng, int(taken)) for taken in order]
+            pictures = enumerate(_pictures(series, _SKINS[person % len(_SKINS)], rng))
             write_mp4(
                 folder / f"{name}.mp4",
                 ((frame / RATE, picture) for frame, picture in pictures),
                 RATE,
                 preset="superfast",
             )
-            _write(folder / f"{name}.csv", ["time", "x", "y", "event"], list(_gaze(session, rng)))
-            edges = np.cumsum([0, *(trial.frames for trial in session)]) / RATE
-            for index, trial in enumerate(session):
+            _write(folder / f"{name}.csv", ["time", "x", "y", "event"], list(_gaze(series, rng)))
+            edges = np.cumsum([0, *(trial.frames for trial in series)]) / RATE
+            for index, trial in enumerate(series):
                 split = "train" if index < trials * 3 // 4 else "test"
                 seconds = [f"{edge:.4f}" for edge in edges[index : index + 2]]
                 rows.append(
@@ -101,9 +101,9 @@ def _trial(rng: np.random.Generator, taken: int) -> _Trial:
             return _Trial(int(rng.integers(28, 45)), taken, places[:-1], entry, places[-1])
 
 
-def _pictures(session: list[_Trial], skin: tuple[int, int, int], rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _pictures(series: list[_Trial], skin: tuple[int, int, int], rng: np.random.Generator) -> Iterator[np.ndarray]:
     zoom = 2  # drawn larger and reduced, for smooth edges
-    for trial in session:
+    for trial in series:
         grain = np.repeat(rng.normal(0, 3, (SIZE[1] * zoom // 16, 1, 1)), 16, axis=0)
         wood = np.array([206, 200, 190]) + rng.uniform(-12, 12) + grain + np.zeros((1, SIZE[0] * zoom, 1))
         table = Image.fromarray(wood.astype(np.uint8))
@@ -126,14 +126,14 @@ def _pictures(session: list[_Trial], skin: tuple[int, int, int], rng: np.random.
             yield np.asarray(image.reduce(zoom))
 
 
-def _gaze(session: list[_Trial], rng: np.random.Generator) -> Iterator[list[str]]:
+def _gaze(series: list[_Trial], rng: np.random.Generator) -> Iterator[list[str]]:
     """Rows of a gaze table: fixations on where the hand will be, or now and then on another food."""
     bias, distracted = rng.normal(0, 3, 2), rng.uniform(0.08, 0.3)
-    edges = np.cumsum([0, *(trial.frames for trial in session)]) / RATE
+    edges = np.cumsum([0, *(trial.frames for trial in series)]) / RATE
     sample, point = 0, SIZE / 2
     while (now := sample / GAZE_RATE) < edges[-1]:
         index = int(np.searchsorted(edges, now, side="right")) - 1
-        trial = session[index]
+        trial = series[index]
         ahead = max((now + LEAD_SECONDS - edges[index]) * RATE / trial.frames, _GRASP)
         wanted = trial.places[rng.integers(len(FOODS))] if rng.random() < distracted else trial.hand(ahead)
         wanted = wanted + bias + rng.normal(0, 3, 2)

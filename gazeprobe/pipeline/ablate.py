@@ -10,7 +10,7 @@ from gazeprobe.data.substitutes import SHIFT_SECONDS
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
 from gazeprobe.measures.paired import Conditions, stream_share
-from gazeprobe.pipeline.analysis import Analysis, Session, forest
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest
 from gazeprobe.pipeline.request import Needs, ProbeRequest
 from gazeprobe.report import tables, text, wording
 from gazeprobe.report.text import number
@@ -47,19 +47,19 @@ def ablate(results: PathLike | None = None, *, margin: float = 2.0, seed: int = 
     if not 0.1 <= margin <= 100:
         raise GazeprobeError(f"--margin is in points, from 0.1 to 100, like 2 for 2%; got {margin:g}.")
     probe = ProbeRequest("ablation", seed)
-    with Session("ablation", results, Needs(labels=True, probe=probe), options) as session:
-        run, logits = session.run, session.run.read("logits")
+    with Inquiry("ablation", results, Needs(labels=True, probe=probe), options) as inquiry:
+        run, logits = inquiry.run, inquiry.run.read("logits")
         conditions = Conditions(run, logits)
         found = [conditions.row(logits) | {"ci_low": 0.0, "ci_high": 0.0}]
         found += [
-            conditions.row(session.probed(name), session.probed(f"has_{name}"), margin / 100)
+            conditions.row(inquiry.probed(name), inquiry.probed(f"has_{name}"), margin / 100)
             for name in list(_CONDITIONS)[1:]
         ]
         columns = ["accuracy", "delta", "ci_low", "ci_high", "verdict", *list(found[0])[4:]]
         rows = pd.DataFrame(found, columns=columns)
         rows.insert(0, "condition", list(_CONDITIONS))
         has_share = run.has(f"{probe.name}/gaze_logits")
-        share = stream_share(session.probed("gaze_logits"), logits) if has_share else np.nan
+        share = stream_share(inquiry.probed("gaze_logits"), logits) if has_share else np.nan
 
         donor = rows.iloc[2]
         answer = "There is no other clip whose gaze could stand in, so there is no verdict."
@@ -78,4 +78,4 @@ def ablate(results: PathLike | None = None, *, margin: float = 2.0, seed: int = 
         ]
         draw = partial(forest, rows[1:], "condition", "delta", "Change in accuracy (points)", margin=margin / 100)
         summary = {"verdict": donor["verdict"] if donor["clips"] else None, "gaze_share": share}
-        return session.result("Gaze ablation", rows, summary, shown, notes, draw, margin=margin, seed=seed)
+        return inquiry.result("Gaze ablation", rows, summary, shown, notes, draw, margin=margin, seed=seed)

@@ -110,7 +110,7 @@ def fractions(name: str, values: Iterable[float], *, zero: bool) -> list[float]:
     return numbers
 
 
-class Session(ExitStack):
+class Inquiry(ExitStack):
     """One analysis of one run. Entering it finds the run or makes it; leaving it stores the tables and the figure.
 
     Attributes:

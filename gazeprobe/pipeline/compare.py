@@ -9,7 +9,7 @@ from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
 from gazeprobe.measures.comparison import compare_runs
 from gazeprobe.measures.hitrate import HEADLINE_AREA
-from gazeprobe.pipeline.analysis import Analysis, Session, forest, fractions, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest, fractions, take_scoring
 from gazeprobe.pipeline.request import Needs
 from gazeprobe.report import tables, wording
 from gazeprobe.report.text import Table, interval, number
@@ -36,11 +36,11 @@ def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> 
     (area,), needs = fractions("areas", [area], zero=False), Needs(take_scoring(options))
     names = [path.stem if len({path.stem for path in paths}) == len(paths) else str(path) for path in paths]
     with ExitStack() as stack:
-        sessions = [stack.enter_context(Session("comparison", path, needs, dict(options))) for path in paths]
-        if len({session.scored.scoring.target for session in sessions}) > 1:
+        inquiries = [stack.enter_context(Inquiry("comparison", path, needs, dict(options))) for path in paths]
+        if len({inquiry.scored.scoring.target for inquiry in inquiries}) > 1:
             raise GazeprobeError("Only some of these runs have labels. Pass --target predicted.")
         rows, shared, units = compare_runs(
-            {name: session.scored for name, session in zip(names, sessions, strict=True)}, area
+            {name: inquiry.scored for name, inquiry in zip(names, inquiries, strict=True)}, area
         )
 
         shown: list[Any] = [f"On the {shared['frames']:,} scored frames of {shared['clips']:,} clips that all share."]
@@ -61,8 +61,8 @@ def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> 
             shown.append(Table(["Measure", first, second, "Difference", "95% CI"], cells))
         notes = [
             *(
-                f"{name}: {session.settings['model']}, {wording.METHODS[session.settings['method']]}."
-                for name, session in zip(names, sessions, strict=True)
+                f"{name}: {inquiry.settings['model']}, {wording.METHODS[inquiry.settings['method']]}."
+                for name, inquiry in zip(names, inquiries, strict=True)
             ),
             f"Masks cover {100 * area:g}% of the smallest crop, and the same part of the picture in every run. "
             "AUC and NSS are over each run's own crop.",
@@ -71,10 +71,10 @@ def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> 
         ]
         excess = rows[rows["measure"] == "excess"].assign(pair=rows["second"] + " − " + rows["first"])
         draw = partial(forest, excess, "pair", "difference", f"Difference in excess at {100 * area:g}% area (points)")
-        first_session = sessions[0]
-        first_session.subject = ", ".join(names)
-        first_session.warnings = [
-            f"{name}: {warning}" for name, one in zip(names, sessions, strict=True) for warning in one.warnings
+        first_inquiry = inquiries[0]
+        first_inquiry.subject = ", ".join(names)
+        first_inquiry.warnings = [
+            f"{name}: {warning}" for name, one in zip(names, inquiries, strict=True) for warning in one.warnings
         ]
-        compared = {name: session.run.fingerprint for name, session in zip(names, sessions, strict=True)}
-        return first_session.result("Comparison", rows, shared, shown, notes, draw, area=area, runs=compared)
+        compared = {name: inquiry.run.fingerprint for name, inquiry in zip(names, inquiries, strict=True)}
+        return first_inquiry.result("Comparison", rows, shared, shown, notes, draw, area=area, runs=compared)

@@ -35,10 +35,11 @@ crop = 64
 gaze_sigma = 8
 
 [training]
-steps = 400
+steps = 300
 batch_size = 16
-optimiser = "ranger"
-rate = 0.02
+rate = 0.1
+clip_norm = 1
+weight_decay = 1e-4
 schedule = "cosine"
 precision = "fp32"
 seed = {seed}
@@ -91,7 +92,7 @@ def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
     pooling = pool(**run, figure=pictures / "pooling.png")
     hits = hitrate(ablation.path, figure=pictures / "hitrate.png", overwrite=True)
     lags = lag(ablation.path, max_lag=1, figure=pictures / "lag.png", overwrite=True)
-    sheet = overlay(hits.path, clip="P01-25", out=pictures / "overlay.png", frames=8, area=0.1, overwrite=True)
+    sheet = overlay(hits.path, clip="P02-26", out=pictures / "overlay.png", frames=8, area=0.1, overwrite=True)
     return Demo(manifest, checkpoint, hits, ablation, pooling, lags, sheet)
 
 

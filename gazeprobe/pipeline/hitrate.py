@@ -13,7 +13,7 @@ from gazeprobe.measures.accuracy import accuracy, predictions
 from gazeprobe.measures.breakdown import break_down
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores, disc_hit_rates
-from gazeprobe.pipeline.analysis import Session, call_figure, forest, fractions
+from gazeprobe.pipeline.analysis import Inquiry, call_figure, forest, fractions
 from gazeprobe.pipeline.request import Needs
 from gazeprobe.pipeline.result import Drawn
 from gazeprobe.report import tables, text, wording
@@ -165,8 +165,8 @@ def hitrate(
     levels = list(THRESHOLDS) if thresholds is None else fractions("thresholds", thresholds, zero=True)
     needs = Needs(Scoring(target, scale, interpolation, events), by=by)
     options |= {"model": model, "data": data, "out": out, "figure": figure, "overwrite": overwrite}
-    with Session("breakdown", results, needs, options) as session:
-        run, scored, groups = session.run, session.scored, None
+    with Inquiry("breakdown", results, needs, options) as inquiry:
+        run, scored, groups = inquiry.run, inquiry.scored, None
         scores = Scores(scored, levels, sorted({*CURVE_AREAS, *asked_areas}))
         table = scores.table()
         table["disc_hit_rate"] = disc_hit_rates(scored.gaze[scored.chosen], table["area"].to_numpy())
@@ -176,7 +176,7 @@ def hitrate(
         summary = scores.summary()
         for name, value in zip(("accuracy", "mean_class_accuracy"), accuracy(predictions(run)), strict=True):
             summary.loc[name] = [value, np.nan, np.nan]
-        settings = session.settings | {
+        settings = inquiry.settings | {
             "recordings_without_events": sum(not track.labels_fixations for track in run.tracks.values()),
             "null": wording.null_name(scores.donors),
             "interval_unit": scored.units.kind,
@@ -188,7 +188,7 @@ def hitrate(
             settings |= {"by": by, "by_masks": masks, "by_interval_unit": units.kind}
         frames, per_frame = pd.Series(scored.counts), scores.per_frame()
         result = HitRate(
-            session.subject,
+            inquiry.subject,
             rows,
             by_threshold,
             by_area,
@@ -197,8 +197,8 @@ def hitrate(
             frames,
             per_frame,
             settings,
-            session.warnings,
+            inquiry.warnings,
             run.path,
         )
-        session.keep(result, {} if groups is None else {"rows": groups}, settings, {})
+        inquiry.keep(result, {} if groups is None else {"rows": groups}, settings, {})
         return result

@@ -7,7 +7,7 @@ from typing import Any
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
 from gazeprobe.measures.lag import lag_curve
-from gazeprobe.pipeline.analysis import Analysis, Session, call_figure, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, call_figure, take_scoring
 from gazeprobe.pipeline.request import Needs
 from gazeprobe.report import tables, text, wording
 from gazeprobe.report.text import UNKNOWN, interval, number
@@ -30,8 +30,8 @@ def lag(results: PathLike | None = None, *, max_lag: float = 2.0, **options: Any
     """
     if not 0 < max_lag < math.inf:
         raise GazeprobeError(f"--max-lag must be a number of seconds above 0; got {max_lag!r}.")
-    with Session("lag", results, Needs(take_scoring(options)), options) as session:
-        run, curve = session.run, lag_curve(session.scored, max_lag)
+    with Inquiry("lag", results, Needs(take_scoring(options)), options) as inquiry:
+        run, curve = inquiry.run, lag_curve(inquiry.scored, max_lag)
         rows, (peak, low, high) = curve.rows, curve.peak
         cell = curve.step * run.model["frames"] * run.model["stride"] / run.grid[0]
         summary = {"peak_lag_seconds": peak, "peak_ci_low": low, "peak_ci_high": high, "cell_seconds": cell}
@@ -61,7 +61,7 @@ def lag(results: PathLike | None = None, *, max_lag: float = 2.0, **options: Any
             wording.interval_note(curve.units.kind, curve.units.count),
         ]
         shown: text.Document = [tables.formatted(some, columns | {"Frames": "frames"}), answer]
-        return session.result(
+        return inquiry.result(
             "Lag",
             rows,
             summary,

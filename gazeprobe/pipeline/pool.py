@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazeprobe.files import PathLike
 from gazeprobe.measures.paired import Conditions, paired_interval
-from gazeprobe.pipeline.analysis import Analysis, Session, forest
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest
 from gazeprobe.pipeline.request import Needs, ProbeRequest
 from gazeprobe.report import tables, text, wording
 from gazeprobe.report.text import number
@@ -36,23 +36,23 @@ def pool(results: PathLike | None = None, *, seed: int = 0, **options: Any) -> A
         its own CAM (``decoy_wins``) and under plain pooling (``decoy_wins_plain``), and whether the rise ``leaks``.
     """
     probe = ProbeRequest("pooling", seed)
-    with Session("pooling", results, Needs(gaze="optional", labels=True, probe=probe), options) as session:
-        conditions, found = Conditions(session.run, session.probed("plain")), []
+    with Inquiry("pooling", results, Needs(gaze="optional", labels=True, probe=probe), options) as inquiry:
+        conditions, found = Conditions(inquiry.run, inquiry.probed("plain")), []
         for name in _WEIGHTINGS:
             row: dict[str, object] = {"weighting": name, "uses_label": name == "true-cam"}
-            if session.run.has(f"{probe.name}/{name}"):
-                plainly = session.probed(f"plain_{name}")
+            if inquiry.run.has(f"{probe.name}/{name}"):
+                plainly = inquiry.probed(f"plain_{name}")
                 # A gaze row without any gaze would only repeat the plain one.
                 if not (name.endswith("gaze") and plainly.all()):
-                    row |= conditions.row(session.probed(name))
+                    row |= conditions.row(inquiry.probed(name))
                 row["windows_pooled_plainly"] = int(plainly.sum()) * (name != "plain")
             found.append(row | ({"ci_low": 0.0, "ci_high": 0.0} if name == "plain" else {}))
         rows = pd.DataFrame(found)
         rows.insert(5, "uses_label", rows.pop("uses_label"))
 
-        decoy = session.probed("decoy_class")[conditions.first_windows]
+        decoy = inquiry.probed("decoy_class")[conditions.first_windows]
         wins, before = (
-            one.predicted == decoy for one in (conditions.outcome(session.probed("decoy-cam")), conditions.baseline)
+            one.predicted == decoy for one in (conditions.outcome(inquiry.probed("decoy-cam")), conditions.baseline)
         )
         leaks = paired_interval(wins.astype(int) - before, conditions.units.index)[0] > 0
         summary = {"decoy_wins": wins.mean(), "decoy_wins_plain": before.mean(), "leaks": leaks}
@@ -66,10 +66,10 @@ def pool(results: PathLike | None = None, *, seed: int = 0, **options: Any) -> A
             check,
         ]
         notes = [f"{name.capitalize()}: {meaning}." for name, meaning in list(_WEIGHTINGS.items())[1:]]
-        if not session.run.has(f"{probe.name}/label-free"):
+        if not inquiry.run.has(f"{probe.name}/label-free"):
             notes.append("Label-free needs a linear head, which this model does not have.")
         labelled = rows.assign(weighting=rows["weighting"].replace("true-cam", "true-cam (uses the label)"))[1:]
         draw = partial(forest, labelled, "weighting", "delta", "Change in accuracy from plain pooling (points)")
-        return session.result(
+        return inquiry.result(
             "Weighted pooling", rows, summary, shown, notes + wording.paired_notes(conditions.units), draw, seed=seed
         )

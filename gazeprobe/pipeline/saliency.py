@@ -5,7 +5,7 @@ from typing import Any
 
 from gazeprobe.files import PathLike
 from gazeprobe.measures.saliency import SIDE, saliency_scores
-from gazeprobe.pipeline.analysis import Analysis, Session, call_figure, fractions, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, call_figure, fractions, take_scoring
 from gazeprobe.pipeline.request import Needs
 from gazeprobe.report import tables, wording
 
@@ -28,9 +28,9 @@ def saliency(results: PathLike | None = None, *, threshold: float | None = None,
     """
     if threshold is not None:
         (threshold,) = fractions("thresholds", [threshold], zero=True)
-    with Session("saliency", results, Needs(take_scoring(options)), options) as session:
-        rows, curve, used = saliency_scores(session.scored, threshold)
-        units = session.scored.units
+    with Inquiry("saliency", results, Needs(take_scoring(options)), options) as inquiry:
+        rows, curve, used = saliency_scores(inquiry.scored, threshold)
+        units = inquiry.scored.units
         chosen = (
             f"Threshold: {threshold:g}, as given."
             if threshold is not None
@@ -56,6 +56,6 @@ def saliency(results: PathLike | None = None, *, threshold: float | None = None,
             dict(zip(rows["measure"], rows["value"], strict=True)),
             partial(call_figure, "saliency_figure", curve),
         )
-        return session.result(
+        return inquiry.result(
             "Gaze prediction", rows, summary, shown, notes, draw, tables={"curve": curve}, threshold=threshold
         )

@@ -12,7 +12,7 @@ from gazeprobe.files import PathLike
 from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores
 from gazeprobe.measures.paired import Conditions
 from gazeprobe.measures.scored import Scored, similarity
-from gazeprobe.pipeline.analysis import Analysis, Session, call_figure, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, call_figure, take_scoring
 from gazeprobe.pipeline.request import Needs, ProbeRequest
 from gazeprobe.report import tables, text, wording
 
@@ -33,8 +33,8 @@ def sanity(results: PathLike | None = None, *, seed: int = 0, **options: Any) ->
     scoring, probe = take_scoring(options), ProbeRequest("sanity", seed)
     if scoring.target != "true" or scoring.scale == "class-softmax":
         raise GazeprobeError("sanity checks the true class's raw maps. Leave out --target and --scale.")
-    with Session("sanity", results, Needs(scoring, labels=True, probe=probe), options) as session:
-        run, real, found = session.run, session.scored.required(), []
+    with Inquiry("sanity", results, Needs(scoring, labels=True, probe=probe), options) as inquiry:
+        run, real, found = inquiry.run, inquiry.scored.required(), []
         for name in ("real", "random-weights", "wrong-class"):
             stored = f"{probe.name}/map_{name.replace('-', '_')}"
             scored = real if name == "real" else Scored.of(run, replace(real.scoring, maps=stored))
@@ -45,7 +45,7 @@ def sanity(results: PathLike | None = None, *, seed: int = 0, **options: Any) ->
         rows = pd.DataFrame(found)
 
         conditions, regions = Conditions(run, run.read("logits")), ("most-active", "least-active", "elsewhere")
-        masking = pd.DataFrame([{"masked": name, **conditions.row(session.probed(name))} for name in regions])
+        masking = pd.DataFrame([{"masked": name, **conditions.row(inquiry.probed(name))} for name in regions])
         columns: tables.Columns = {"Maps": "maps", "Correlation": tables.Number("correlation", 2)}
         columns |= tables.with_interval("Excess at 10%", "excess", bounds="excess_", percent=True, signed=True)
         shown: text.Document = [
@@ -62,4 +62,4 @@ def sanity(results: PathLike | None = None, *, seed: int = 0, **options: Any) ->
             *wording.paired_notes(conditions.units),
         ]
         draw = partial(call_figure, "sanity_figure", rows, masking)
-        return session.result("Sanity checks", rows, {}, shown, notes, draw, tables={"masking": masking}, seed=seed)
+        return inquiry.result("Sanity checks", rows, {}, shown, notes, draw, tables={"masking": masking}, seed=seed)

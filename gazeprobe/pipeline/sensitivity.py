@@ -12,7 +12,7 @@ from gazeprobe.files import PathLike
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores
 from gazeprobe.measures.scored import Scored
-from gazeprobe.pipeline.analysis import Analysis, Session, forest, fractions, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest, fractions, take_scoring
 from gazeprobe.pipeline.request import Needs
 from gazeprobe.report import tables, wording
 from gazeprobe.report.text import number
@@ -35,11 +35,11 @@ def sensitivity(
         from the baseline with a paired interval, the ``hit_rate_at_half`` with its ``area_at_half``, and ``frames``.
     """
     errors = fractions("gaze errors", gaze_errors, zero=False)
-    with Session("sensitivity", results, Needs(take_scoring(options)), options) as session:
-        base, found = Scores(session.scored, [0.5], [HEADLINE_AREA]), []
-        for choice, value, scoring in _variants(session.run, session.scored.scoring, errors):
+    with Inquiry("sensitivity", results, Needs(take_scoring(options)), options) as inquiry:
+        base, found = Scores(inquiry.scored, [0.5], [HEADLINE_AREA]), []
+        for choice, value, scoring in _variants(inquiry.run, inquiry.scored.scoring, errors):
             row: dict[str, Any] = {"choice": choice, "value": value, "frames": 0}
-            scored = Scored.of(session.run, scoring)
+            scored = Scored.of(inquiry.run, scoring)
             if scored.chosen.any():
                 scores = base if choice == "baseline" else Scores(scored, [0.5], [HEADLINE_AREA])
                 half, headline = scores.table().to_dict("records")
@@ -81,7 +81,7 @@ def sensitivity(
         draw = partial(
             forest, named, "choice", "excess", "Excess at 10% area (points)", bounds="excess_", line=rows["excess"][0]
         )
-        return session.result(
+        return inquiry.result(
             "Sensitivity", rows, summary, [tables.formatted(named, columns), answer], notes, draw, gaze_errors=errors
         )
 
