@@ -1,5 +1,7 @@
 """Scaled down, each family learns a generated task, and the analyses take its checkpoint as it is."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -70,11 +72,12 @@ def test_where_only_motion_tells_the_label_flow_beats_rgb_alone(shaking):
 
 def test_late_fusion_averages_the_logits_of_streams_trained_apart(shaking):
     flow, accuracy = learn("flow", STAM | {"streams": ["flow"]}, shaking)
-    rgb, _ = learn("rgb", STAM, shaking, training={"steps": 2})
+    rgb, _ = learn("rgb", STAM, shaking, training={"steps": 30})
     start = {"rgb": str(rgb), "flow": str(flow), "head": True}
     fused, _ = learn("fused", STAM | {"streams": ["rgb", "flow"]}, shaking, start=start, training={"steps": 0})
     assert accuracy > 0.9
-    results = [gazeprobe.hitrate(model=checkpoint) for checkpoint in (rgb, flow, fused)]
+    results = [SimpleNamespace(path=gazeprobe.evaluate(model=one).paths[0]) for one in (rgb, flow, fused)]
+    assert gazeprobe.hitrate(model=fused).settings["method"] == "cam"
     for name in ("logits", "map_true"):
         np.testing.assert_allclose(
             stored(results[2], name), (stored(results[0], name) + stored(results[1], name)) / 2, atol=1e-3
