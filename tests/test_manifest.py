@@ -76,7 +76,7 @@ def rows(header, row, count=24):
         (rows("frame,x,y", lambda i: f"{i},0.4,0.6"), "look like fractions"),
         (rows("frame,x_norm,y_norm", lambda i: f"{i},40,30"), "If they are pixels"),
         (rows("frame,x,y", lambda i: f"{i},{90 + i},70"), "calibration area"),
-        (rows("time,x,y", lambda i: f"{i * 42},40,30"), "not milliseconds"),
+        (rows("time,x,y", lambda i: f"{i * 42},40,30"), "milliseconds, call the column time_ms"),
         (rows("time,x,y", lambda i: f"{1.7e9 + i / 24},40,30"), "device's clock"),
     ],
 )

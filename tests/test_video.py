@@ -1,5 +1,7 @@
 """Decoding, on generated files whose pixels spell the frame's number, and on awkward real ones."""
 
+import shutil
+import subprocess
 from fractions import Fraction
 from pathlib import Path
 
@@ -122,3 +124,30 @@ def test_real_video_gives_the_same_frames_sought_as_in_order(real_data, name, fr
     with FrameReader(video) as reader:
         in_order = np.stack(list(reader.read(range(frames), (48, 48))))
         assert (np.stack(list(reader.read(wanted, (48, 48)))) == in_order[wanted]).all()
+
+
+def test_every_real_video_shows_what_ffmpeg_shows(real_data):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs the ffmpeg command")
+    paths = [path for path in sorted((real_data / "videos").glob("*/*")) if path.name != "LICENSE"]
+    assert len(paths) == 10
+    for path in paths:
+        command = [
+            "ffmpeg",
+            "-i",
+            path,
+            "-vf",
+            "scale=64:64:flags=bilinear+full_chroma_int",
+            "-fps_mode",
+            "passthrough",
+            "-f",
+            "rawvideo",
+        ]
+        raw = subprocess.run([*command, "-pix_fmt", "rgb24", "-"], capture_output=True, check=True).stdout
+        wanted = np.frombuffer(raw, np.uint8).reshape(-1, 64, 64, 3).astype(float)
+        with FrameReader(probe(path)) as reader:
+            got = np.stack(list(reader.read(range(len(reader.video)), (64, 64)))).astype(float)
+        assert got.shape == wanted.shape, path
+        error = np.abs(got - wanted).mean()
+        assert error < 4, path
+        assert error <= min(np.abs(np.roll(got, 1, axis=0) - wanted).mean(), np.abs(got[:, ::-1] - wanted).mean()), path

@@ -14,6 +14,7 @@ from gazeprobe.cli.group import given, main
 @main.command()
 @options.data
 @options.events
+@options.flag("--decode", "Also decode every frame, to find damaged video.")
 @options.output_format
 def check(format: str, **values: Any) -> None:
     """Count clips, frames and usable gaze, and list problems.

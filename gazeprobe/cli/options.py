@@ -46,7 +46,7 @@ def _together(*options: Decorator) -> Decorator:
 
 
 data = _together(
-    click.option("--data", metavar="PATH", help="A manifest, EGTEA's folder or a Pupil Player export."),
+    click.option("--data", metavar="PATH", help="A manifest, EGTEA's folder or a tracker's recording."),
     click.option("--split", metavar="NAME", help="The split to read, such as test1, or all."),
     flag("--skip-missing", "Leave out, and count, clips whose video or gaze file is absent."),
     click.option("--gaze-offset", type=int, metavar="N", help="EGTEA: frames to add to reach a frame's gaze."),

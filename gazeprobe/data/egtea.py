@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from gazeprobe import limits
-from gazeprobe.data import begaze
 from gazeprobe.data.gaze import Samples, Track
 from gazeprobe.data.study import Clip, Faults, Finding, Study, choose_split, probe_videos, read_gaze_file
 from gazeprobe.data.tables import read_table
+from gazeprobe.data.trackers import begaze
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.files import read_lines
 from gazeprobe.progress import working
 
+KIND = "EGTEA Gaze+"
 RATE = 24
 _SPLITS = {f"{part}{number}": f"{part}_split{number}.txt" for part in ("test", "train") for number in (1, 2, 3)}
 # The F numbers give the frames. They reach about 10% beyond the milliseconds at each end.
@@ -49,7 +50,7 @@ def read_egtea(root: Path, labels: Path, split: str | None, fallback_split: str 
     }
 
     faults, findings = Faults(), []
-    videos = probe_videos((clip.video for clip in clips.values()), faults) if video_root else {}
+    videos = probe_videos({clip.video: RATE for clip in clips.values()}, faults) if video_root else {}
     if video_root is None:
         message = f"{counted(len(clips), 'video')} not found: unpack video_clips.tar to {root / 'cropped_clips'}."
         findings.append(Finding("error", "missing_video", message))
@@ -57,7 +58,8 @@ def read_egtea(root: Path, labels: Path, split: str | None, fallback_split: str 
     tracks = _read_tracks(root, fitted, gaze_offset, faults)
     splits = {name: len(rows) for name, rows in lines.items()}
     findings += faults.findings()
-    return Study(root, "EGTEA Gaze+", split, fitted, tracks, videos, list(names[0].values()), splits, findings)
+    actions = list(names[0].values())
+    return Study(root, KIND, split, fitted, tracks, videos, actions, splits, findings, samples=faults.samples)
 
 
 def _read_index(path: Path) -> dict[int, str]:
@@ -81,6 +83,8 @@ def _clip(line: str, path: Path, names: list[dict[int, str]], video_root: Path) 
     first, recording = int(match["first"]), match["recording"]
     metadata = {"action": action, "verb": verb, "noun": ", ".join(nouns)}
     video = video_root / recording / f"{name}.mp4"
+    if not video.exists() and video.with_suffix("").is_dir():  # its frames, extracted
+        video = video.with_suffix("")
     return Clip(name, recording, first, int(match["last"]) - first + 1, video, 0, action, match["person"], metadata)
 
 
@@ -120,4 +124,4 @@ def _read_tracks(root: Path, clips: list[Clip], gaze_offset: int, faults: Faults
 
 
 def _read_samples(path: Path) -> Samples:
-    return begaze.samples(read_table(path, is_header=begaze.is_header, needs=begaze.NEEDS, keep=begaze.COLUMNS), RATE)
+    return begaze.at_rate(read_table(path, is_header=begaze.is_header, needs=begaze.NEEDS, keep=begaze.COLUMNS), RATE)

@@ -40,6 +40,7 @@ class Samples:
             or ``BLINK``.
         labels_fixations: Whether the source tells fixations from other events.
         warnings: What looks suspicious in the file.
+        frame_times: Each frame's seconds from the first, if the tracker lists its frames.
     """
 
     frame: np.ndarray
@@ -47,6 +48,21 @@ class Samples:
     event: np.ndarray
     labels_fixations: bool
     warnings: tuple[str, ...] = ()
+    frame_times: np.ndarray | None = None
+
+    @classmethod
+    def unlabelled(cls, frame: np.ndarray, xy: np.ndarray) -> Self:
+        """Samples of a source that names no events."""
+        return cls(frame, xy, np.zeros(len(frame), np.uint8), labels_fixations=False)
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        """(N,) each sample's ``Status``."""
+        return np.select(
+            [self.event == Status.BLINK, ~np.isfinite(self.xy).all(axis=1), ~inside(self.xy)],
+            [int(Status.BLINK), int(Status.UNTRACKED), int(Status.OUTSIDE_PICTURE)],
+            self.event.astype(int),
+        ).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -71,12 +87,7 @@ class Track:
     def from_samples(cls, samples: Samples, time: np.ndarray) -> Self:
         """Average each frame's usable samples. Samples that belong to no frame of ``time`` are dropped."""
         within = (samples.frame >= 0) & (samples.frame < len(time))
-        frame, xy, event = samples.frame[within], samples.xy[within], samples.event[within]
-        status = np.select(
-            [event == Status.BLINK, ~np.isfinite(xy).all(axis=1), ~inside(xy)],
-            [int(Status.BLINK), int(Status.UNTRACKED), int(Status.OUTSIDE_PICTURE)],
-            event.astype(int),
-        ).astype(np.uint8)
+        frame, xy, status = samples.frame[within], samples.xy[within], samples.status[within]
         best = np.full(len(time), Status.NO_SAMPLE, dtype=np.uint8)
         np.minimum.at(best, frame, status)
 

@@ -4,10 +4,14 @@ Coordinates are continuous, from the top-left corner: pixel ``i`` spans ``[i, i 
 across the displayed picture or across the model's crop.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+
+# The length of the short side; or a (width, height), whatever the picture's shape.
+Resize = int | Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,15 @@ class Crop:
     side: int
 
     @classmethod
-    def centred(cls, picture: tuple[int, int], resize: int, side: int) -> Self:
-        """Resize the short side of a ``(width, height)`` picture and cut its centre.
+    def centred(cls, picture: tuple[int, int], resize: Resize, side: int) -> Self:
+        """Resize a ``(width, height)`` picture and cut its centre.
 
         The long side rounds to nearest and the offsets round down.
         """
         short = min(picture)
-        width, height = ((2 * length * resize + short) // (2 * short) for length in picture)
+        width, height = (
+            [(2 * length * resize + short) // (2 * short) for length in picture] if isinstance(resize, int) else resize
+        )
         return cls(width, height, (width - side) // 2, (height - side) // 2, side)
 
     def from_picture(self, xy: np.ndarray) -> np.ndarray:

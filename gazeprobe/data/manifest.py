@@ -1,48 +1,29 @@
 """The manifest: a table with a row for each clip."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from gazeprobe import limits
-from gazeprobe.data import pupil_player
-from gazeprobe.data.gaze import MAX_GAP_SECONDS, Track
-from gazeprobe.data.study import Clip, Faults, Study, choose_split, probe_videos, read_gaze_file
+from gazeprobe.data.paths import locate
+from gazeprobe.data.recordings import Row, study_from_rows
+from gazeprobe.data.study import Study, choose_split
 from gazeprobe.data.tables import Table, plain, read_table
-from gazeprobe.data.trackers import read_gaze
-from gazeprobe.data.video import Video
+from gazeprobe.data.trackers.folders import gaze_files
 from gazeprobe.errors import GazeprobeError
-from gazeprobe.progress import working
 
 _OWN_COLUMNS = ("video", "gaze", "label", "participant", "clip", "start", "end")
-# Times are often written to the millisecond; one that names a frame must not miss it by its rounding.
-_ROUNDING_SECONDS = 0.000501
 
 
-@dataclass(frozen=True)
-class Row:
-    """One clip, before its files are opened. ``start`` and ``end`` are seconds, or NaN for the video's own."""
-
-    name: str
-    video: Path
-    gaze: Path | None
-    start: float = np.nan
-    end: float = np.nan
-    label: str = ""
-    participant: str = ""
-    metadata: dict[str, str] = field(default_factory=dict)
+def is_header(names: set[str]) -> bool:
+    """Whether these are a manifest's column names."""
+    return "video" in names and bool(names & {"gaze", "label"})
 
 
 def read_manifest(path: Path, split: str | None, fallback_split: str | None) -> Study:
     """Read one split of a manifest, with its videos' frames and its gaze."""
-    table = read_table(
-        path,
-        is_header=lambda names: "video" in names and bool(names & {"gaze", "label"}),
-        needs="the columns of a manifest: video, gaze and label",
-    )
+    table = read_table(path, is_header=is_header, needs="the columns of a manifest: video, gaze and label")
     if not 0 < len(table) <= limits.CLIPS:
         raise GazeprobeError(f"{path} lists {len(table):,} clips; a manifest takes 1 to {limits.CLIPS:,}.")
     rows = _rows(table)
@@ -61,53 +42,6 @@ def read_manifest(path: Path, split: str | None, fallback_split: str | None) -> 
     return study_from_rows(path, "manifest", [rows[index] for index in chosen], split, labels, dict(splits))
 
 
-def study_from_rows(
-    source: Path, kind: str, rows: list[Row], split: str, labels: list[str], splits: dict[str, int]
-) -> Study:
-    """Open the files that rows name. Rows with the same video and gaze share a recording."""
-    faults = Faults()
-    videos = probe_videos((row.video for row in rows), faults)
-    recordings: dict[tuple[Path, Path | None], str] = {}
-    for row in rows:
-        recordings.setdefault((row.video, row.gaze), f"{len(recordings)}:{row.video.stem}")
-
-    tracks = {}
-    with working("Reading gaze", len(recordings)) as advance:
-        for (video_path, gaze), name in recordings.items():
-            video = videos.get(video_path)
-            samples = None
-            if gaze is None:
-                faults.add("error", "unnamed_gaze", "video", "with no gaze file in the manifest", video_path)
-            else:
-                samples = read_gaze_file(gaze, partial(read_gaze, gaze, video) if video else None, faults)
-            time = video.time if video else np.empty(0)
-            tracks[name] = Track.from_samples(samples, time) if samples else Track.absent(time)
-            advance(1)
-
-    clips = []
-    for row in rows:
-        start, stop = _frame_range(row, videos[row.video], faults) if row.video in videos else (0, 0)
-        recording = recordings[row.video, row.gaze]
-        clips.append(
-            Clip(row.name, recording, start, stop - start, row.video, start, row.label, row.participant, row.metadata)
-        )
-    return Study(source, kind, split, clips, tracks, videos, labels, splits, faults.findings())
-
-
-def _frame_range(row: Row, video: Video, faults: Faults) -> tuple[int, int]:
-    begin, end = np.nan_to_num(row.start), video.seconds if np.isnan(row.end) else row.end
-    start, stop = np.searchsorted(video.time, np.array([begin, end]) - _ROUNDING_SECONDS).tolist()
-    if stop <= start or end > video.seconds + MAX_GAP_SECONDS:
-        faults.add(
-            "error",
-            "bad_range",
-            "clip",
-            "with no frame, or past the video's end (start and end are seconds)",
-            f"{row.name}: {begin:g} to {end:g} s of {video.path}, which lasts {video.seconds:.2f} s",
-        )
-    return start, max(start, stop)
-
-
 def _rows(table: Table) -> list[Row]:
     words = {name: _one_spelling(table.text(name)) for name in ("label", "participant", "split")}
     cells = {name: table.text(name) for name in (*_OWN_COLUMNS, *table.columns)} | words
@@ -118,7 +52,9 @@ def _rows(table: Table) -> list[Row]:
     if (wrong := np.flatnonzero((start < 0) | (end <= np.nan_to_num(start)))).size:
         raise table.error(wrong[0], "start and end must be seconds with 0 <= start < end.")
 
-    paths = {cell: _path(table.path, cell) for cell in {*cells["video"], *cells["gaze"]} - {""}}
+    paths = locate(table.path.parent, {*cells["video"], *cells["gaze"]} - {""})
+    gaze_paths = {cell: _gaze_file(paths[cell]) for cell in {*cells["gaze"]} - {""}}
+    rates = _rates(table, [paths[cell] for cell in cells["video"]])
     stems = Counter(path.stem for path in {paths[cell] for cell in cells["video"]})
     viewings = Counter(video for video, _ in set(zip(cells["video"], cells["gaze"], strict=True)))
     rows = []
@@ -132,20 +68,34 @@ def _rows(table: Table) -> list[Row]:
             Row(
                 cells["clip"][index] or name,
                 paths[video],
-                paths.get(gaze),
+                gaze_paths.get(gaze),
                 start[index],
                 end[index],
                 cells["label"][index],
                 cells["participant"][index],
                 {column: cells[column][index] for column in table.columns if column not in _OWN_COLUMNS},
+                rates.get(paths[video]),
             )
         )
     return rows
 
 
-def _path(manifest: Path, cell: str) -> Path:
-    path = (manifest.parent / Path(cell.replace("\\", "/")).expanduser()).resolve()
-    return path / pupil_player.GAZE_FILE if (path / pupil_player.GAZE_FILE).is_file() else path
+def _gaze_file(path: Path) -> Path:
+    """The file, or the one in a tracker's folder."""
+    found = gaze_files(path) if path.is_dir() else []
+    if len(found) > 1:
+        raise GazeprobeError(f"{path} has {len(found)} segments. Name the folder of the video's own.")
+    return found[0] if found else path
+
+
+def _rates(table: Table, videos: list[Path]) -> dict[Path, float]:
+    """The ``fps`` of each folder of frames that has one."""
+    rates: dict[Path, float] = {}
+    if "fps" in table and any(map(Path.is_dir, set(videos))):
+        for row, (video, fps) in enumerate(zip(videos, table.numbers("fps").tolist(), strict=True)):
+            if not np.isnan(fps) and (not 0 < fps <= 10_000 or rates.setdefault(video, fps) != fps):
+                raise table.error(row, f"fps is {fps:g}. It must be above 0, and the same on all of a video's rows.")
+    return rates
 
 
 def _one_spelling(cells: list[str]) -> list[str]:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from gazeprobe.data import egtea, pupil_player
+from gazeprobe.data import egtea, manifest
 from gazeprobe.data.gaze import Status
-from gazeprobe.data.manifest import Row, read_manifest, study_from_rows
+from gazeprobe.data.recordings import Row, study_from_rows
 from gazeprobe.data.study import Faults, Finding, Study, choose_split
-from gazeprobe.errors import GazeprobeError, require_count, some
+from gazeprobe.data.tables import header_of
+from gazeprobe.data.trackers.folders import gaze_files, kind_of, scene_videos
+from gazeprobe.errors import GazeprobeError, require_count
 
 _MISSING = ("missing_video", "missing_gaze", "unnamed_gaze")
 
@@ -22,7 +24,7 @@ def read_study(
     gaze_offset: int = 0,
     skip_missing: bool = False,
 ) -> Study:
-    """Read a manifest, an EGTEA Gaze+ folder or a Pupil Player export. Faults of single files become findings.
+    """Read a manifest, an EGTEA Gaze+ folder or a tracker's recording. Faults of single files become findings.
 
     Args:
         path: The manifest or folder.
@@ -34,18 +36,16 @@ def read_study(
     require_count("gaze_offset", gaze_offset, -1000, 1000)
     if not path.exists():
         raise GazeprobeError(
-            f"{path} does not exist. --data takes a manifest, EGTEA's folder or a Pupil Player export."
+            f"{path} does not exist. --data takes a manifest, EGTEA's folder or a tracker's recording."
         )
     if labels := path.is_dir() and egtea.annotations(path):
         study = egtea.read_egtea(path, labels, split, fallback_split, gaze_offset)
     elif gaze_offset:
         raise GazeprobeError(f"--gaze-offset is for EGTEA's frame numbers, but {path} is not an EGTEA folder.")
-    elif path.is_file() or (path / "manifest.csv").is_file():
-        study = read_manifest(path if path.is_file() else path / "manifest.csv", split, fallback_split)
+    elif listing := _manifest(path):
+        study = manifest.read_manifest(listing, split, fallback_split)
     else:
-        folder = _pupil_export(path)
-        row = Row(path.resolve().name, folder / pupil_player.VIDEO_FILE, folder / pupil_player.GAZE_FILE)
-        study = study_from_rows(path, "Pupil Player export", [row], choose_split(path, (), split, None), [], {})
+        study = _recording(path, choose_split(path, (), split, None))
     if skip_missing:
         study = _without_missing(study)
     return replace(study, findings=study.findings + _coverage(study))
@@ -65,19 +65,26 @@ def require_runnable(study: Study, gaze: str = "needed") -> None:
         raise GazeprobeError("\n".join(lines))
 
 
-def _pupil_export(folder: Path) -> Path:
-    """The export that ``folder`` is, or the only one that it holds."""
-    if (folder / pupil_player.GAZE_FILE).is_file():
-        return folder
-    exports = sorted(path.parent for path in folder.glob(f"exports/*/{pupil_player.GAZE_FILE}"))
-    if len(exports) > 1:
-        raise GazeprobeError(f"{folder} holds several exports. Name one: {some(exports)}.")
-    if not exports:
+def _manifest(path: Path) -> Path | None:
+    """The manifest that ``path`` is or holds. Any file but gaze is taken for one, and its faults are named as such."""
+    if path.is_file():
+        return path if header_of(path, manifest.is_header) or not kind_of(path) else None
+    found = sorted(one for one in path.iterdir() if one.name.lower() in ("manifest.csv", "manifest.xlsx"))
+    return found[0] if found else None
+
+
+def _recording(path: Path, split: str) -> Study:
+    """A tracker's folder, or a gaze file beside its video, as unlabelled clips: one for each of its videos."""
+    files = gaze_files(path) if path.is_dir() else [path]
+    if not files:
         raise GazeprobeError(
-            f"{folder} holds no manifest.csv, action_annotation (EGTEA Gaze+) or {pupil_player.GAZE_FILE} "
-            "(Pupil Player). For other data, list the clips in a manifest with the columns video, gaze and label."
+            f"{path} holds no manifest.csv, action_annotation (EGTEA Gaze+) or gaze file of a known tracker. "
+            "For other data, list the clips in a manifest with the columns video, gaze and label."
         )
-    return exports[0]
+    pairs, name = [(video, gaze) for gaze in files for video in scene_videos(gaze)], path.resolve().name
+    name = name if path.is_dir() else path.stem
+    rows = [Row(f"{name}-{part}" if len(pairs) > 1 else name, *pair) for part, pair in enumerate(pairs, 1)]
+    return study_from_rows(path, kind_of(files[0]) or "gaze table", rows, split, [], {})
 
 
 def _without_missing(study: Study) -> Study:

@@ -1,15 +1,23 @@
 """The clips, recordings and findings that every dataset reader returns."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
-from gazeprobe.data.gaze import Samples, Track
-from gazeprobe.data.video import Video, probe
+import numpy as np
+
+from gazeprobe.data.gaze import REASONS, Samples, Track
+from gazeprobe.data.video import FrameReader, Video, probe
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.progress import working
+
+Done = TypeVar("Done")
+# The kind of finding by which a run knows that its times are not seconds.
+UNKNOWN_RATE = "unknown_rate"
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,7 @@ class Study:
         splits: The number of clips in each of the dataset's splits.
         findings: What is missing or suspicious.
         skipped: The clips dropped on request because a file is missing.
+        samples: The number of samples in the gaze files, by their status.
     """
 
     source: Path
@@ -92,12 +101,14 @@ class Study:
     splits: dict[str, int]
     findings: list[Finding]
     skipped: tuple[str, ...] = ()
+    samples: Counter[str] = field(default_factory=Counter)
 
 
 class Faults:
-    """Gathers a dataset's faults by kind, so that users learn of them all at once."""
+    """Gathers a dataset's faults by kind, so that users learn of them all at once; and counts its gaze ``samples``."""
 
     def __init__(self) -> None:
+        self.samples: Counter[str] = Counter()
         self._items: dict[tuple[str, str, str, str], list[str]] = {}
 
     def add(self, severity: str, kind: str, noun: str, phrase: str, item: object) -> None:
@@ -117,27 +128,45 @@ def processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def probe_videos(paths: Iterable[Path], faults: Faults) -> dict[Path, Video]:
-    """Index every video that can be read, and note each that cannot."""
+def probe_videos(rates: Mapping[Path, float | None], faults: Faults) -> dict[Path, Video]:
+    """Index every video that can be read, and note each that cannot. A rate matters for a folder of frames."""
     present = []
-    for path in dict.fromkeys(paths):
-        if path.is_file():
+    for path in rates:
+        if path.exists():
             present.append(path)
         else:
             faults.add("error", "missing_video", "video", "not found", path)
-    videos = {}
-    pool = ThreadPoolExecutor(min(processors(), 8))
+    return _each_video("Indexing videos", present, lambda path: probe(path, rates[path]), faults)
+
+
+def damaged_videos(study: Study) -> list[Finding]:
+    """Decode every frame that a clip shows, and name each video in which that fails."""
+    wanted, faults = defaultdict(list), Faults()
+    for clip in study.clips:
+        if clip.video in study.videos:
+            wanted[clip.video].append(clip.video_start + np.arange(clip.length))
+
+    def decode(path: Path) -> int:
+        with FrameReader(study.videos[path]) as reader:
+            return sum(1 for _ in reader.read(np.unique(np.concatenate(wanted[path])), (16, 16)))
+
+    _each_video("Decoding videos", list(wanted), decode, faults)
+    return faults.findings()
+
+
+def _each_video(task: str, paths: list[Path], work: Callable[[Path], Done], faults: Faults) -> dict[Path, Done]:
+    done, pool = {}, ThreadPoolExecutor(min(processors(), 8))
     try:
-        with working("Indexing videos", len(present)) as advance:
-            for path, future in [(path, pool.submit(probe, path)) for path in present]:
+        with working(task, len(paths)) as advance:
+            for path, future in [(path, pool.submit(work, path)) for path in paths]:
                 try:
-                    videos[path] = future.result()
+                    done[path] = future.result()
                 except GazeprobeError as error:
                     faults.add("error", "unreadable_video", "video", "cannot be read", error)
                 advance(1)
     finally:
         pool.shutdown(cancel_futures=True)
-    return videos
+    return done
 
 
 def choose_split(source: Path, splits: Iterable[str], asked: str | None, fallback: str | None) -> str:
@@ -156,16 +185,17 @@ def choose_split(source: Path, splits: Iterable[str], asked: str | None, fallbac
     raise GazeprobeError(f"{source} {cause}. Pass --split with one of: {', '.join(known.values())}, all.")
 
 
-def read_gaze_file(path: Path, read: Callable[[], Samples] | None, faults: Faults) -> Samples | None:
-    """Call ``read`` for a gaze file's samples, noting its faults. Without ``read``, only look for the file."""
+def read_gaze_file(path: Path, read: Callable[[], Samples], faults: Faults) -> Samples | None:
+    """Call ``read`` for a gaze file's samples, noting its faults."""
     if not path.is_file():
         faults.add("error", "missing_gaze", "gaze file", "not found", path)
         return None
     try:
-        samples = read() if read else None
+        samples = read()
     except GazeprobeError as error:
         faults.add("error", "unreadable_gaze", "gaze file", "cannot be used", error)
         return None
-    for warning in samples.warnings if samples else ():
+    for warning in samples.warnings:
         faults.add("warning", "suspicious_gaze", "doubt", "about gaze files", warning)
+    faults.samples.update(dict(zip(REASONS, np.bincount(samples.status).tolist(), strict=False)))
     return samples

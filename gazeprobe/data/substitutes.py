@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gazeprobe.data.gaze import Status, nearest_frames
-from gazeprobe.data.geometry import Crop, inside
+from gazeprobe.data.geometry import Crop, Resize, inside
 from gazeprobe.data.study import Study
 
 SHIFT_SECONDS = 2
@@ -26,8 +26,9 @@ def decoy_class(seed: int, clip: str, true: int, classes: int) -> int:
 class Substitutes:
     """For each clip, (length, 2) gaze as fractions of its crop, with NaN for none; or None if there is no such gaze."""
 
-    def __init__(self, study: Study, resize: int, side: int, events: str, seed: int) -> None:
+    def __init__(self, study: Study, resize: Resize, side: int, events: str, seed: int) -> None:
         self._clips, self._tracks, self._events, self._seed = study.clips, study.tracks, events, seed
+        self._videos = study.videos
         self._crops = [Crop.centred(study.videos[clip.video].size, resize, side) for clip in study.clips]
 
     def real(self, index: int) -> np.ndarray:
@@ -51,6 +52,8 @@ class Substitutes:
     def shifted(self, index: int) -> np.ndarray | None:
         """The recording's gaze two seconds later, if its gaze file reaches that far and has any."""
         clip = self._clips[index]
+        if not self._videos[clip.video].has_rate:
+            return None
         track = self._tracks[clip.recording]
         times = track.time[clip.start : clip.stop] + SHIFT_SECONDS
         last = np.flatnonzero(track.status < Status.NO_SAMPLE).max(initial=0)

@@ -1,20 +1,16 @@
-"""Delimited text as people and trackers save it: any separator and letter case, titles, empty rows."""
+"""Tables as people and trackers save them: any separator and letter case, titles, empty rows, decimal commas."""
 
-import csv
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from gazeprobe.data.sheets import Sheet, open_sheet
 from gazeprobe.errors import GazeprobeError, some
-from gazeprobe.files import open_text
 
-_SEPARATORS = (",", ";", "\t", "|")
-_HEADER_WITHIN_LINES = 100
 _MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "none", "null"}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -90,44 +86,38 @@ def read_table(
         needs: What the header must hold, in words, for the error when no line does.
         keep: The columns to hold in memory; all by default.
     """
-    with open_text(path) as lines:
-        try:
-            preamble, separator, names = _find_header(path, lines, is_header, needs)
-            kept = {index: name for index, name in enumerate(names) if name and (keep is None or name in keep)}
-            columns: dict[str, list[str]] = {name: [] for name in kept.values()}
-            if len(columns) < len(kept):
-                repeated = (name for name in columns if names.count(name) > 1)
-                raise GazeprobeError(f"{path} has two columns named {some(repeated)}. Rename or remove one.")
-            table = Table(path, columns, [], preamble, separator)
-            _fill(table, lines, kept, width=len(names))
-        except csv.Error as error:
-            raise GazeprobeError(f"{path} is not a well-formed table ({error}). Look for an unclosed quote.") from None
+    with open_sheet(path, lambda cells: is_header(set(map(column_name, cells)))) as sheet:
+        if not sheet.header:
+            first = next(filter(None, sheet.preamble), None)
+            if first is None:
+                raise GazeprobeError(f"{path} is empty. It needs {needs}.")
+            raise GazeprobeError(f"{path} has no header with {needs}. It begins {first[:80]!r}.")
+        names = [column_name(cell) for cell in sheet.header]
+        kept = {index: name for index, name in enumerate(names) if name and (keep is None or name in keep)}
+        columns: dict[str, list[str]] = {name: [] for name in kept.values()}
+        if len(columns) < len(kept):
+            repeated = (name for name in columns if names.count(name) > 1)
+            raise GazeprobeError(f"{path} has two columns named {some(repeated)}. Rename or remove one.")
+        table = Table(path, columns, [], sheet.preamble, sheet.separator)
+        _fill(table, sheet, kept)
     return table
 
 
-def _find_header(
-    path: Path, lines: Iterator[str], is_header: Callable[[set[str]], bool], needs: str
-) -> tuple[list[str], str, list[str]]:
-    preamble: list[str] = []
-    for line in islice(lines, _HEADER_WITHIN_LINES):
-        for separator in _SEPARATORS:
-            names = [column_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-            if is_header(set(names)):
-                return preamble, separator, names
-        preamble.append(line.strip())
-    first = next(filter(None, preamble), None)
-    if first is None:
-        raise GazeprobeError(f"{path} is empty. It needs {needs}.")
-    raise GazeprobeError(f"{path} has no header with {needs}. It begins {first[:80]!r}.")
+def header_of(path: Path, is_header: Callable[[set[str]], bool]) -> set[str]:
+    """The plain column names of such a table; none if the file holds no such table."""
+    try:
+        with open_sheet(path, lambda cells: is_header(set(map(column_name, cells)))) as sheet:
+            return set(map(column_name, sheet.header))
+    except GazeprobeError:
+        return set()
 
 
-def _fill(table: Table, lines: Iterator[str], kept: dict[int, str], width: int) -> None:
-    cells = [(index, table.columns[name].append) for index, name in kept.items()]
-    rows = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
-    for row in rows:
+def _fill(table: Table, sheet: Sheet, kept: dict[int, str]) -> None:
+    cells, width = [(index, table.columns[name].append) for index, name in kept.items()], len(sheet.header)
+    for line, row in sheet.rows:
         if not any(map(str.strip, row)):
             continue
-        table.lines.append(len(table.preamble) + 1 + rows.line_num)
+        table.lines.append(line)
         if len(row) != width:
             if any(map(str.strip, row[width:])):
                 raise table.error(

@@ -1,6 +1,6 @@
 """Frame-exact video decoding. Frame ``i`` is the ``i``-th picture that a player shows, the way up it shows it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,11 +12,13 @@ import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from gazeprobe import limits
+from gazeprobe.data.frame_folder import frame_names, read_picture
 from gazeprobe.data.gaze import typical_step
 from gazeprobe.errors import GazeprobeError
 
 # Containers whose packets carry true presentation times. Any other is counted by decoding it, and never sought.
 _TIMED_CONTAINERS = ("mov", "matroska")
+_NOMINAL_RATE = 25
 # Without the last two flags, the scaler takes a shortcut at even widths that darkens the picture by 1.5 levels.
 _SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
@@ -32,7 +34,9 @@ class Video:
         turn: How to bring a decoded picture upright: (transpose, flip x, flip y).
         pts: (N,) presentation stamps, where frames can be sought by them.
         keyframes: The frames at which decoding can start.
-        stamp: The file's size in bytes and modification time in nanoseconds.
+        stamp: The file's size in bytes and modification time in nanoseconds; for a folder, their sums.
+        pictures: The names in a folder of frames.
+        has_rate: False for a folder of frames whose rate nobody gave: its times only put the frames in order.
     """
 
     path: Path
@@ -42,6 +46,8 @@ class Video:
     pts: np.ndarray | None
     keyframes: np.ndarray
     stamp: tuple[int, int]
+    pictures: Sequence[str] = ()
+    has_rate: bool = True
 
     def __len__(self) -> int:
         return len(self.time)
@@ -56,6 +62,13 @@ class Video:
         """Length, to the end of the last frame."""
         return float(self.time[-1]) + 1 / self.rate
 
+    def require_rate(self, purpose: str) -> None:
+        """Refuse to count in seconds where they are not known."""
+        if not self.has_rate:
+            raise GazeprobeError(
+                f"{self.path} is a folder of frames, whose rate is needed for {purpose}. Add fps to the manifest."
+            )
+
 
 @contextmanager
 def _decoding(path: Path) -> Iterator[None]:
@@ -69,8 +82,23 @@ def _open(path: Path) -> Any:
     return av.open(str(path.absolute()))
 
 
-def probe(path: Path) -> Video:
-    """Index a video's frames and read its geometry."""
+def probe(path: Path, rate: float | None = None) -> Video:
+    """Index a video's frames and read its geometry. ``rate`` is that of a folder of frames."""
+    return _probe_folder(path, rate) if path.is_dir() else _probe_file(path)
+
+
+def _probe_folder(path: Path, rate: float | None) -> Video:
+    with _decoding(path):
+        names = frame_names(path)
+        sizes, times = zip(
+            *((one.st_size, one.st_mtime_ns) for name in names for one in [(path / name).stat()]), strict=True
+        )
+    height, width, _ = read_picture(path / names[0]).shape
+    time, upright = np.arange(len(names)) / (rate or _NOMINAL_RATE), (False, False, False)
+    return Video(path, time, (width, height), upright, None, np.zeros(1), (sum(sizes), sum(times)), names, bool(rate))
+
+
+def _probe_file(path: Path) -> Video:
     with _decoding(path), _open(path) as container:
         if not container.streams.video:
             raise GazeprobeError(f"{path} holds no video stream.")
@@ -97,7 +125,7 @@ def probe(path: Path) -> Video:
 
         pts = None
         if None in stamps:
-            time = np.arange(len(stamps)) / float(stream.guessed_rate or 25)
+            time = np.arange(len(stamps)) / float(stream.guessed_rate or _NOMINAL_RATE)
         else:
             ordered = np.sort(stamps)
             time = (ordered - ordered[0]) * stream.time_base.numerator / stream.time_base.denominator
@@ -149,10 +177,16 @@ class FrameReader:
 
     def read(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
         """Yield (height, width, 3) RGB bytes for each frame, scaled to ``size`` (width, height) by the decoder."""
-        transpose, flip_x, flip_y = self.video.turn
-        width, height = (size or self.video.size)[:: -1 if transpose else 1]
+        video = self.video
+        transpose, flip_x, flip_y = video.turn
+        width, height = (size or video.size)[:: -1 if transpose else 1]
         for index in indices:
-            with _decoding(self.video.path):
+            if not 0 <= index < len(video):
+                raise GazeprobeError(f"{video.path} has frames 0 to {len(video) - 1}; frame {index} was asked for.")
+            if video.pictures:
+                yield read_picture(video.path / video.pictures[index], video.size, size)
+                continue
+            with _decoding(video.path):
                 frame = self._frame(int(index))
                 picture = self._scaler.reformat(
                     frame, width, height, "rgb24", interpolation=_SCALING, src_color_range=frame.color_range
@@ -162,8 +196,6 @@ class FrameReader:
 
     def _frame(self, index: int) -> Any:
         video = self.video
-        if not 0 <= index < len(video):
-            raise GazeprobeError(f"{video.path} has frames 0 to {len(video) - 1}; frame {index} was asked for.")
         keyframe = int(video.keyframes[np.searchsorted(video.keyframes, index, side="right") - 1])
         if self._container is None or not keyframe <= self._next <= index:
             self._start_at(keyframe)

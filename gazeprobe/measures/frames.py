@@ -134,7 +134,8 @@ def read_frames(run: Run, segment: Segment, scoring: Scoring) -> Frames:
     crop, xy = run.crops[segment.clip], track.xy(scoring.events)[own]
     if scoring.gaze_error:
         angle = seeded(0, "gaze error", run.clips[segment.clip].recording).uniform(0, 2 * np.pi)
-        xy = xy + scoring.gaze_error * np.array([np.cos(angle), np.sin(angle) * crop.width / crop.height])
+        width, height = run.picture(segment.clip)
+        xy = xy + scoring.gaze_error * np.array([np.cos(angle), np.sin(angle) * width / height])
     xy = crop.from_picture(xy)
     status = track.statuses(scoring.events, own).astype(int)
     outcome = np.select(

@@ -151,7 +151,7 @@ class Scores:
             {
                 "clip": pd.Categorical.from_codes(scored.clip, [clip.name for clip in scored.run.clips]),
                 "frame": scored.frame,
-                "seconds": scored.seconds,
+                "seconds": scored.seconds if scored.run.has_rate else np.nan,
                 "outcome": pd.Categorical.from_codes(scored.outcome, OUTCOMES),
                 "x": scored.gaze[:, 0],
                 "y": scored.gaze[:, 1],

@@ -44,6 +44,8 @@ class Curve:
 def lag_curve(scored: Scored, max_lag: float) -> Curve:
     """Step by one source frame. Each lag scores the frames whose shifted gaze is usable, against its own donors."""
     run, interpolation = scored.run, scored.scoring.spatial
+    if not run.has_rate:
+        raise GazeprobeError(f"Lag is in seconds, but {run.path} is of folders of frames. Add fps to the manifest.")
     step = float(np.median([run.tracks[clip.recording].frame_seconds for clip in run.clips]))
     reach = int(max_lag / step + 0.01)
     if not 1 <= reach <= limits.LAG_FRAMES:

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeprobe import choices
 from gazeprobe.data.gaze import REASONS, Status
 from gazeprobe.data.sources import read_study
-from gazeprobe.data.study import Finding
+from gazeprobe.data.study import Finding, damaged_videos
 from gazeprobe.errors import counted, require_choice
 from gazeprobe.files import PathLike
 from gazeprobe.pipeline.request import find_data
@@ -25,12 +25,14 @@ class Check(text.Result):
     Attributes:
         clips: A row for each clip: its label and participant, whether its files are there, and its frames.
         frames: The number of frames in ``total``, with ``usable`` gaze, and without for each reason.
+        samples: The same for the samples in the gaze files, which need no video to be counted.
         problems: What is missing or suspicious.
         facts: The data's kind, split, numbers of classes and participants, and median usable gaze.
     """
 
     clips: pd.DataFrame
     frames: pd.Series
+    samples: pd.Series
     problems: list[Finding]
     facts: dict[str, Any]
 
@@ -48,6 +50,7 @@ class Check(text.Result):
         parts: list[text.Table | str | list[str]] = [
             f"Check of {facts['data']} ({facts['kind']}{', split ' + facts['split'] if facts['split'] else ''})",
             text.Table(["Data", "Count"], rows),
+            tables.frames_table(self.samples.to_dict(), "Gaze samples"),
             tables.frames_table(self.frames.to_dict()),
         ]
         if self.frames["usable"]:
@@ -66,7 +69,8 @@ class Check(text.Result):
     def to_dict(self) -> dict[str, Any]:
         """The JSON format, as plain values."""
         problems = [asdict(problem) for problem in self.problems]
-        return text.with_nulls({"ok": self.ok, **self.facts, "frames": self.frames.to_dict(), "problems": problems})
+        counts = {"frames": self.frames.to_dict(), "samples": self.samples.to_dict()}
+        return text.with_nulls({"ok": self.ok, **self.facts, **counts, "problems": problems})
 
 
 def check(
@@ -76,15 +80,17 @@ def check(
     events: str = "fixations",
     gaze_offset: int = 0,
     skip_missing: bool = False,
+    decode: bool = False,
 ) -> Check:
     """Count a dataset's clips, frames and usable gaze, and list its problems.
 
     Args:
-        data: A manifest, an EGTEA Gaze+ folder or a Pupil Player export. By default ``GAZEPROBE_DATA``.
+        data: A manifest, an EGTEA Gaze+ folder or a tracker's recording. By default ``GAZEPROBE_DATA``.
         split: The split to check. By default every clip.
         events: ``fixations``, or ``all`` to count saccades as usable.
         gaze_offset: For EGTEA, frames added to a clip's frame number to reach its gaze.
         skip_missing: Check the clips that an analysis with this option would keep.
+        decode: Also decode every frame of every clip, to find damage that a file's index does not show.
     """
     require_choice("events", events, choices.EVENTS)
     study = read_study(
@@ -114,6 +120,9 @@ def check(
         "frames_with_gaze_file": int(counts.sum() - counts[Status.NO_GAZE_FILE]),
         "median_gaze": np.median(gaze, axis=0).tolist() if len(gaze) else None,
     }
-    return Check(
-        clips, pd.Series({"total": counts.sum(), **dict(zip(REASONS, counts, strict=True))}), study.findings, facts
-    )
+    frames = pd.Series({"total": counts.sum(), **dict(zip(REASONS, counts, strict=True))})
+    samples = {name: study.samples[name] for name in REASONS[: Status.NO_SAMPLE]}
+    for name in ("saccade", "other_event") if events == "all" else ():
+        samples |= {"usable": samples["usable"] + samples[name], name: 0}
+    problems = study.findings + (damaged_videos(study) if decode else [])
+    return Check(clips, frames, pd.Series({"total": study.samples.total(), **samples}), problems, facts)

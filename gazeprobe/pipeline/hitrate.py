@@ -141,7 +141,7 @@ def hitrate(
     Args:
         results: A results file to score again, in place of ``model`` and ``data``.
         model: A ``Model``, a gazeprobe checkpoint, a Hugging Face name or folder, or ``file.py:function``.
-        data: A manifest, an EGTEA Gaze+ folder or a Pupil Player export.
+        data: A manifest, an EGTEA Gaze+ folder or a tracker's recording.
         thresholds: Levels of the scaled map, from 0 to 1. By default 0.50 to 0.95, unless ``areas`` is given.
         areas: Shares of the crop at which to cut each frame's map instead.
         by: Also break the result down by ``action``, ``verb``, ``noun``, ``participant``, ``prediction`` (right or

@@ -134,11 +134,11 @@ def _find_clip(run: Run, name: str | None) -> int:
 def _find_video(run: Run, clip: int, given: PathLike | None) -> Video:
     recorded, size = run.video(clip)
     path = recorded if given is None else Path(given).expanduser()
-    if not path.is_file():
+    if not path.exists():
         raise GazeprobeError(f"{path}, the video of clip {run.clips[clip].name!r}, is not there. Name it with --video.")
-    if path.stat().st_size != size:
+    if (video := probe(path)).stamp[0] != size:
         raise GazeprobeError(f"{path} is not the file that the model saw: its size differs. Run the model again.")
-    return probe(path)
+    return video
 
 
 def _size(video: Video, as_video: bool) -> tuple[int, int]:

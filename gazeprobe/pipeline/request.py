@@ -30,7 +30,7 @@ class Request:
 
     Attributes:
         model: A ``Model``, a gazeprobe checkpoint, a Hugging Face name or folder, or ``file.py:function``.
-        data: A manifest, an EGTEA Gaze+ folder or a Pupil Player export. By default ``GAZEPROBE_DATA``, then the
+        data: A manifest, an EGTEA Gaze+ folder or a tracker's recording. By default ``GAZEPROBE_DATA``, then the
             dataset that the checkpoint records.
         split: The split to analyse, or ``all``. By default the only one, or the one that the checkpoint records.
         classes: Names, or a file with one a line: the model's outputs, or a zero-shot model's vocabulary.

@@ -173,12 +173,12 @@ def summary_table(summary: pd.DataFrame) -> Table:
     return Table(["Measure", "Value", "95% CI"], rows)
 
 
-def frames_table(counts: Mapping[str, int]) -> Table:
+def frames_table(counts: Mapping[str, int], heading: str = "Frames") -> Table:
     """What became of the frames. Reasons that never arose are left out."""
     total = counts["total"]
     shown = {wording.OUTCOMES[name]: count for name, count in counts.items() if count and name != "total"}
     return Table(
-        ["Frames", "Count", "%"],
+        [heading, "Count", "%"],
         [
             [name, f"{count:,}", number(count / max(total, 1), percent=True)]
             for name, count in (shown | {"total": total}).items()

@@ -12,7 +12,7 @@ import numpy as np
 
 from gazeprobe.data.gaze import Track
 from gazeprobe.data.geometry import Crop
-from gazeprobe.data.study import Clip
+from gazeprobe.data.study import UNKNOWN_RATE, Clip
 from gazeprobe.data.windows import Segment
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import find_recorded
@@ -90,6 +90,15 @@ class Run:
     def grid(self) -> tuple[int, int, int]:
         """The maps' (T, H, W) cells."""
         return self._windows["map_true"].shape[1:]
+
+    @property
+    def has_rate(self) -> bool:
+        """Whether its times are seconds. They are not for folders of frames without ``fps``."""
+        return all(finding["kind"] != UNKNOWN_RATE for finding in self.data["findings"])
+
+    def picture(self, clip: int) -> list[int]:
+        """The displayed (width, height) of a clip's video."""
+        return self._clips["picture"][clip]
 
     def has(self, name: str) -> bool:
         """Whether the windows have this array, or this probe. A probe's arrays are named ``<probe>/<array>``."""

@@ -2,14 +2,22 @@
 
 import numpy as np
 
-from gazeprobe.data.columns import read_confidence, read_events, read_frames
-from gazeprobe.data.gaze import MAX_GAP_SECONDS, Samples, nearest_frames, tracked
+from gazeprobe.data.trackers.clocks import on_video_clock
+from gazeprobe.data.trackers.columns import read_confidence, read_events, read_frames
+from gazeprobe.data.gaze import MAX_GAP_SECONDS, Samples, tracked
 from gazeprobe.data.geometry import inside
 from gazeprobe.data.tables import Table
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError
 
-COLUMNS = ("frame", "time", "x", "y", "x_norm", "y_norm", "event", "confidence")
+KIND = "gaze table"
+# Headings that state their unit, with the column that each is and its factor.
+_UNITS = {
+    **{f"time_{unit}": ("time", 1.0) for unit in ("s", "sec", "seconds")},
+    "time_ms": ("time", 1e-3),
+    **{f"{axis}_{unit}": (axis, 1.0) for axis in "xy" for unit in ("px", "pixels")},
+}
+COLUMNS = ("frame", "time", "x", "y", "x_norm", "y_norm", "event", "confidence", *_UNITS)
 NEEDS = "frame or time, and x and y (pixels) or x_norm and y_norm (0 to 1)"
 # Fewer samples than this say too little about a file's units to refuse it.
 _ENOUGH_SAMPLES = 5
@@ -17,15 +25,23 @@ _ENOUGH_SAMPLES = 5
 
 def is_header(names: set[str]) -> bool:
     """Whether these are a plain gaze table's column names."""
+    names = {_UNITS.get(name, (name,))[0] for name in names}
     return bool(names & {"frame", "time"}) and (names >= {"x", "y"} or names >= {"x_norm", "y_norm"})
 
 
-def samples(table: Table, video: Video) -> Samples:
+def samples(table: Table, video: Video | None) -> Samples:
     """The table's samples, on the frames of ``video``."""
     event, labelled, warnings = read_events(table, "event")
     frame = read_frames(table, "frame") if "frame" in table else np.full(len(table), -1)
-    if "time" in table:
-        time = table.numbers("time")
+    if video is None:
+        if "x_norm" not in table:  # pixels mean nothing without the picture's size
+            return Samples.unlabelled(frame[:0], np.empty((0, 2)))
+        return Samples(
+            frame, tracked(*map(table.numbers, ("x_norm", "y_norm")), read_confidence(table)), event, labelled
+        )
+    time = _numbers(table, "time")
+    if np.isfinite(time).any() and (video.has_rate or "frame" not in table):
+        timed = on_video_clock(time, video)
         named = (frame >= 0) & (frame < len(video)) & np.isfinite(time)
         if "frame" not in table:
             _check_clock(table, time[np.isfinite(time)], video)
@@ -34,13 +50,19 @@ def samples(table: Table, video: Video) -> Samples:
                 f"{table.path}: time and frame disagree about {video.path.name}; frame is used. "
                 "If the video was re-encoded at another rate, remove the frame column.",
             )
-        frame = np.where(frame < 0, nearest_frames(time, video.time), frame)
+        frame = np.where(frame < 0, timed, frame)
     if (beyond := int((frame >= len(video)).sum())) > max(2, 0.1 * len(frame)):
         warnings += (
             f"{table.path}: {beyond:,} samples name frames after the last of {video.path.name}. "
             "If the video was re-encoded at another rate, give time instead of frame.",
         )
     return Samples(frame, _positions(table, video), event, labelled, warnings)
+
+
+def _numbers(table: Table, name: str) -> np.ndarray:
+    """A column, under its own heading or one with a unit."""
+    heading = next((one for one in (name, *_UNITS) if _UNITS.get(one, (name,))[0] == name and one in table), name)
+    return table.numbers(heading) * _UNITS.get(heading, (name, 1.0))[1]
 
 
 def _check_clock(table: Table, time: np.ndarray, video: Video) -> None:
@@ -51,14 +73,15 @@ def _check_clock(table: Table, time: np.ndarray, video: Video) -> None:
     if in_other_units or time.min() > 10 * video.seconds + 60:
         raise GazeprobeError(
             f"{table.path} has times from {time.min():g} to {time.max():g}, but {video.path.name} lasts "
-            f"{video.seconds:.1f} s. Give seconds from the video's first frame, not milliseconds or a device's clock."
+            f"{video.seconds:.1f} s. Give seconds from the video's first frame, not a device's clock. "
+            "If they are milliseconds, call the column time_ms."
         )
 
 
 def _positions(table: Table, video: Video) -> np.ndarray:
     in_fractions = "x_norm" in table and "y_norm" in table
     x, y = ("x_norm", "y_norm") if in_fractions else ("x", "y")
-    raw = tracked(table.numbers(x), table.numbers(y), read_confidence(table))
+    raw = tracked(_numbers(table, x), _numbers(table, y), read_confidence(table))
     xy = raw if in_fractions else raw / video.size
     seen = np.isfinite(raw).all(axis=1)
     if seen.sum() < _ENOUGH_SAMPLES:

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gazeprobe.data.columns import read_confidence, read_frames
+from gazeprobe.data.trackers.clocks import checked_frame_times, during
+from gazeprobe.data.trackers.columns import read_confidence, read_frames
 from gazeprobe.data.gaze import Samples, Status, nearest_frames, tracked
 from gazeprobe.data.tables import Table, read_table
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError
 
-GAZE_FILE = "gaze_positions.csv"
-VIDEO_FILE = "world.mp4"
+KIND = "Pupil Player export"
 COLUMNS = ("gaze_timestamp", "world_index", "confidence", "norm_pos_x", "norm_pos_y")
 
 
@@ -20,10 +20,11 @@ def is_header(names: set[str]) -> bool:
     return names >= {"gaze_timestamp", "norm_pos_x", "norm_pos_y"}
 
 
-def samples(table: Table, video: Video) -> Samples:
+def samples(table: Table, video: Video | None) -> Samples:
     """The export's samples, on the frames of ``video``, with the fixations and blinks that lie beside them."""
     folder, time = table.path.parent, table.numbers("gaze_timestamp")
-    frame = nearest_frames(time, _frame_times(folder, video))
+    frame_times = _frame_times(folder, video)
+    frame = nearest_frames(time, frame_times)
     if "world_index" in table:
         # The file names frames of the whole recording, of which the video may be a part.
         named = read_frames(table, "world_index")
@@ -32,19 +33,21 @@ def samples(table: Table, video: Video) -> Samples:
             if votes.max() > both.sum() / 2:
                 frame = np.where(named >= 0, named - offsets[votes.argmax()], frame)
 
-    xy = tracked(table.numbers("norm_pos_x"), table.numbers("norm_pos_y"), read_confidence(table))
-    xy[:, 1] = 1 - xy[:, 1]  # Pupil's origin is at the bottom left
-
     fixating = _during(folder / "fixations.csv", time, duration_seconds=1e-3)
     event = np.zeros(len(time), np.uint8)
     if fixating is not None:
         event[~fixating] = Status.OTHER_EVENT
     if (blinking := _during(folder / "blinks.csv", time, duration_seconds=1)) is not None:
         event[blinking] = Status.BLINK
-    return Samples(frame, xy, event, labels_fixations=fixating is not None)
+    return Samples(frame, positions(table), event, fixating is not None, frame_times=frame_times - frame_times[0])
 
 
-def _frame_times(folder: Path, video: Video) -> np.ndarray:
+def positions(table: Table) -> np.ndarray:
+    """(N, 2) fractions from the top-left corner. Pupil's origin is at the bottom left."""
+    return tracked(table.numbers("norm_pos_x"), table.numbers("norm_pos_y"), read_confidence(table)) * (1, -1) + (0, 1)
+
+
+def _frame_times(folder: Path, video: Video | None) -> np.ndarray:
     path = folder / "world_timestamps.csv"
     if path.is_file():
         table = read_table(path, is_header=lambda names: "timestamps_seconds" in names, needs="timestamps [seconds]")
@@ -56,13 +59,7 @@ def _frame_times(folder: Path, video: Video) -> np.ndarray:
             raise GazeprobeError(f"{path} is not an array of times. Export the recording again.") from None
     else:
         raise GazeprobeError(f"{folder} has no world_timestamps.csv or .npy. Export with the World Video Exporter on.")
-    if times.shape != (len(video),):
-        raise GazeprobeError(
-            f"{path} lists {times.size:,} frames, but {video.path} has {len(video):,}. Use those of one export."
-        )
-    if not (np.diff(times) >= 0).all():
-        raise GazeprobeError(f"{path} has times that are missing or out of order. Export the recording again.")
-    return times
+    return checked_frame_times(times, path, video)
 
 
 def _during(path: Path, time: np.ndarray, duration_seconds: float) -> np.ndarray | None:
@@ -74,6 +71,4 @@ def _during(path: Path, time: np.ndarray, duration_seconds: float) -> np.ndarray
     if not len(table):
         return None
     start = table.numbers("start_timestamp")
-    end = start + table.numbers("duration") * duration_seconds
-    # An event runs from its first sample to its last, both included.
-    return np.searchsorted(np.sort(start), time + 1e-6) > np.searchsorted(np.sort(end), time - 1e-6)
+    return during(time, start, start + table.numbers("duration") * duration_seconds)
