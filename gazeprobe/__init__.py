@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from gazeprobe.pipeline.train import Trained, train
     from gazeprobe.progress import quiet
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Analysis",
     "Check",

@@ -13,5 +13,7 @@ CONSENSUSES = ("probabilities", "logits")
 INPUT_CHANNELS = {"rgb": 3, "flow": 2, "gaze": 1}
 FORMATS = ("table", "csv", "json", "markdown", "latex")
 
+# The method of maps that were made elsewhere.
+SUPPLIED = "supplied"
 # The share of each frame that `sanity` masks.
 MASKED_AREA = 0.2

@@ -1,5 +1,6 @@
 """Reading text, and writing files so that nothing half-written is left and nothing existing is lost."""
 
+import errno
 import os
 import uuid
 from collections.abc import Collection, Iterator
@@ -47,9 +48,9 @@ def check_output(path: Path, suffixes: Collection[str], *, overwrite: bool) -> N
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside ``path``, and rename it into place if the block succeeds."""
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path, by default a new one beside ``path``, and rename it into place if the block succeeds."""
+    scratch = scratch or path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -84,16 +85,23 @@ def require_writable(folder: Path) -> None:
 
 @contextmanager
 def alone(path: Path, wait: float = 0) -> Iterator[None]:
-    """Keep other runs from writing ``path``, waiting up to ``wait`` seconds. The lock dies with its process."""
-    lock = path.with_name(f".{path.name}.lock")
+    """Keep other runs from writing ``path``, waiting up to ``wait`` seconds. The lock dies with its process.
+
+    A file system without locks gives none. Files are only ever renamed into place, so two runs then waste time at most.
+    """
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=wait, fallback_to_soft=False)
     try:
-        with FileLock(lock, timeout=wait):
-            try:
-                yield
-            finally:
-                with suppress(OSError):  # Windows cannot remove an open file; there filelock does it
-                    lock.unlink()
+        lock.acquire()
     except Timeout:
         raise GazeprobeError(
             f"Another gazeprobe run is writing {path}. Wait for it, or choose another --out."
         ) from None
+    except (OSError, NotImplementedError) as error:
+        if getattr(error, "errno", errno.ENOSYS) not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise GazeprobeError(f"Cannot write beside {path}: {getattr(error, 'strerror', error)}.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows cannot remove an open file; there filelock does it
+            Path(lock.lock_file).unlink()
+        lock.release()

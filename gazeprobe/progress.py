@@ -10,6 +10,8 @@ from datetime import timedelta
 from rich import progress
 from rich.console import Console
 
+from gazeprobe import ranks
+
 _QUIET = ContextVar("quiet", default=False)
 _LOG_SECONDS = 10
 
@@ -24,9 +26,13 @@ def quiet() -> Iterator[None]:
         _QUIET.reset(token)
 
 
+def _speaks() -> bool:
+    return not _QUIET.get() and not ranks.own()
+
+
 def say(message: str) -> None:
     """Tell the user one thing."""
-    if not _QUIET.get():
+    if _speaks():
         print(message, file=sys.stderr, flush=True)
 
 
@@ -38,7 +44,7 @@ def working(task: str, total: int) -> Iterator[Callable[[int], None]]:
         A function to call with the amount of work just finished.
     """
     console = Console(stderr=True)
-    live = (console.is_terminal or console.is_jupyter) and not _QUIET.get()
+    live = (console.is_terminal or console.is_jupyter) and _speaks()
     columns = (
         progress.TextColumn(task, markup=False),
         progress.BarColumn(),

@@ -81,7 +81,7 @@ def test_loading_is_strict(spoil, cause):
 
 def test_a_pickle_is_not_opened():
     torch.save(small().net, "whole.pt")
-    with pytest.raises(GazeprobeError, match=r"not a gazeprobe checkpoint.*file\.py:function"):
+    with pytest.raises(GazeprobeError, match="not safe to unpickle"):
         load_model("whole.pt")
 
 

@@ -14,7 +14,8 @@ import torchvision
 from gazeprobe import GazeprobeError
 from gazeprobe.models import STAM, CrossModalityAttention, InceptionI3D, ResNetI3D, StreamNet, save_checkpoint
 from gazeprobe.models.inception import ACTIVATIONS
-from gazeprobe.models.pretrained import read_weights, recognise
+from gazeprobe.models.pretrained import recognise
+from gazeprobe.models.weights import read_stored
 from gazeprobe.training.building import build_model
 from gazeprobe.training.ranger import Ranger
 from gazeprobe.training.recipe import make_recipe
@@ -273,8 +274,8 @@ class Runs:
 def test_unknown_classes_in_a_checkpoint_are_named_and_never_run():
     torch.save({"state_dict": {}, "extra": Runs()}, "w.pt")
     with pytest.raises(GazeprobeError, match="mkdir, which is not safe"):
-        read_weights(Path("w.pt"))
+        read_stored(Path("w.pt"))
     assert not Path("ran").exists()
     Path("w.pt").write_bytes(Path("w.pt").read_bytes()[:300])
     with pytest.raises(GazeprobeError, match="cut short"):
-        read_weights(Path("w.pt"))
+        read_stored(Path("w.pt"))

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 import gazeprobe
 from analyses.tasks import write_table
-from gazeprobe import GazeprobeError
 from gazeprobe.data.gaze import Track
 from gazeprobe.data.sources import read_study, require_runnable
 from gazeprobe.data.trackers import read_gaze

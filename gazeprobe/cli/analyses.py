@@ -7,11 +7,11 @@ import click
 
 import gazeprobe
 from gazeprobe.cli import options
-from gazeprobe.cli.group import given, main
+from gazeprobe.cli.group import given, main, show
 
 
 def _print(analysis: Callable[..., Any], *arguments: Any, format: str, **values: Any) -> None:
-    click.echo(analysis(*arguments, **given(values)).to_text(format), nl=False)
+    show(analysis(*arguments, **given(values)).to_text(format), nl=False)
 
 
 @main.command()

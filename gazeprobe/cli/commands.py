@@ -1,14 +1,13 @@
 """The commands that check data, draw, train and demonstrate."""
 
 import shlex
-import tomllib
 from typing import Any
 
 import click
 
 import gazeprobe
 from gazeprobe.cli import options
-from gazeprobe.cli.group import given, main
+from gazeprobe.cli.group import given, main, show
 
 
 @main.command()
@@ -41,20 +40,7 @@ def check(format: str, **values: Any) -> None:
 @options.overwrite
 def overlay(**values: Any) -> None:
     """Draw a clip's map, mask outline and gaze on its frames."""
-    click.echo(gazeprobe.overlay(**given(values)).path)
-
-
-def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    settings = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} is not like training.steps=100.")
-        try:
-            settings[name.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            settings[name.strip()] = value  # a word or a path needs no quotes
-    return settings
+    show(gazeprobe.overlay(**given(values)).path)
 
 
 @main.command()
@@ -62,9 +48,7 @@ def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[st
 @click.option("--data", metavar="PATH", help="The dataset, in place of the recipe's.")
 @click.option("--out", metavar="FOLDER", help="For the checkpoint, log and curves.  [default: checkpoints/RECIPE]")
 @click.option("--fold", type=int, metavar="N", help="Takes the place of {fold} in the recipe.  [default: 1]")
-@click.option(
-    "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_settings, help="Like training.steps=100."
-)
+@options.settings("Like training.steps=100.")
 @options.device
 @options.workers
 @options.overwrite
@@ -73,7 +57,7 @@ def train(**values: Any) -> None:
 
     Prints the checkpoint's path. Run it again to resume.
     """
-    click.echo(gazeprobe.train(**given(values)).checkpoint)
+    show(gazeprobe.train(**given(values)).checkpoint)
 
 
 @main.command()

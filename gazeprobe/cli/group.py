@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import gazeprobe
+from gazeprobe import ranks
 from gazeprobe.cli.process import tune_process
 from gazeprobe.errors import GazeprobeError
 
@@ -17,6 +18,12 @@ class _Commands(click.Group):
             if ctx.params["traceback"]:
                 raise
             raise click.ClickException(str(error)) from error
+
+
+def show(text: object, *, nl: bool = True) -> None:
+    """Print a result: once, however many ranks made it."""
+    if not ranks.own():
+        click.echo(text, nl=nl)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Options that several commands share. An option that is not given is not passed on, so defaults live in one place."""
 
+import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,6 +33,24 @@ def numbers(name: str, help: str) -> Decorator:
     return click.option(name, metavar="A,B,...", callback=parse, help=help)
 
 
+def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
+    settings = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not like KEY=VALUE.")
+        try:
+            settings[name.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[name.strip()] = value  # a word or a path needs no quotes
+    return settings or None
+
+
+def settings(help: str) -> Decorator:
+    """``--set``, which may be repeated."""
+    return click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_settings, help=help)
+
+
 def _windows(_context: click.Context, _option: click.Parameter, text: str | None) -> int | str | None:
     return text and (int(text) if text.isdecimal() else text.lower())
 
@@ -56,6 +75,7 @@ workers = click.option("--workers", type=int, metavar="N", help="Threads that de
 model_pass = _together(
     data,
     click.option("--classes", metavar="FILE", help="The model's classes, or a zero-shot vocabulary: a name a line."),
+    settings("Change the model's input or layer, like frames=16, or answer its loader."),
     choice("--method", choices.METHODS, "auto is the classic CAM under a linear head, else HiResCAM."),
     click.option(
         "--windows",
@@ -73,7 +93,10 @@ model_pass = _together(
 )
 _MODEL = "A checkpoint, a Hugging Face name or folder, or file.py:function."
 one_model = _together(
-    click.argument("results", required=False), click.option("--model", metavar="MODEL", help=_MODEL), model_pass
+    click.argument("results", required=False),
+    click.option("--model", metavar="MODEL", help=_MODEL),
+    click.option("--maps", metavar="FOLDER", help="In place of a model, maps made elsewhere: CLIP.npy for each clip."),
+    model_pass,
 )
 models = _together(
     click.argument("results", nargs=-1),

@@ -6,12 +6,22 @@ across the displayed picture or across the model's crop.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from gazeprobe.errors import require_count
+
 # The length of the short side; or a (width, height), whatever the picture's shape.
 Resize = int | Sequence[int]
+
+
+def require_crop(resize: Resize, side: int) -> None:
+    """Refuse sizes that do not make a crop."""
+    lengths: list[Any] = list(resize) if isinstance(resize, list | tuple) and len(resize) == 2 else [resize]
+    for length in lengths:
+        require_count("resize", length, high=4096)
+    require_count("crop (at most resize)", side, high=min(lengths))
 
 
 @dataclass(frozen=True)

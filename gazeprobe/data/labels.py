@@ -14,6 +14,11 @@ from gazeprobe.files import read_lines
 NO_CLASS = -1
 
 
+def unnamed_classes(count: int) -> list[str]:
+    """Names for the outputs of a model whose file gives none. Labels that are indices still match them."""
+    return [f"class {index}" for index in range(count)]
+
+
 def read_classes(path: Path) -> list[str]:
     """Class names, one a line."""
     names = read_lines(path)

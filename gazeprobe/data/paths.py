@@ -1,8 +1,8 @@
 """Paths as a manifest writes them, also one that was made on Windows and has moved."""
 
-import os
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 
@@ -29,7 +29,8 @@ def locate(folder: Path, cells: Iterable[str]) -> dict[str, Path]:
 
     if moved:
         # One start, shared by all, stands for the manifest's folder, so that no two files can be taken for each other.
-        shared = len(os.path.commonprefix([[part.casefold() for part in parts[:-1]] for parts in moved.values()]))
+        levels = zip(*(parts[:-1] for parts in moved.values()), strict=False)
+        shared = len(list(takewhile(lambda names: len({name.casefold() for name in names}) == 1, levels)))
         rooted = [
             {cell: any_case(folder.joinpath(*parts[skip:])) for cell, parts in moved.items()}
             for skip in range(1, shared + 1)

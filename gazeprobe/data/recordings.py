@@ -53,7 +53,7 @@ def study_from_rows(
                 faults.add("error", "unnamed_gaze", "video", "with no gaze file in the manifest", video_path)
             else:
                 samples = read_gaze_file(gaze, partial(read_gaze, gaze, video), faults)
-            listed = samples and samples.frame_times  # lets `check` count frames whose video is missing
+            listed = samples.frame_times if samples else None  # lets `check` count frames whose video is missing
             time = video.time if video else np.empty(0) if listed is None else listed
             lengths[name], time = len(time), time if len(time) else np.zeros(1)  # an empty track could say nothing
             tracks[name] = Track.from_samples(samples, time) if samples else Track.absent(time)

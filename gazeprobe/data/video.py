@@ -199,11 +199,11 @@ class FrameReader:
         keyframe = int(video.keyframes[np.searchsorted(video.keyframes, index, side="right") - 1])
         if self._container is None or not keyframe <= self._next <= index:
             self._start_at(keyframe)
-        frame = self._advance_to(index)
+        frame = self._advance_to(index, keyframe)
         if frame is None and keyframe:  # the container's seek overshot: only reading in order can be trusted
             self._start_at(0)
-            frame = self._advance_to(index)
-        if frame is None or frame.is_corrupt:
+            frame = self._advance_to(index, keyframe)
+        if frame is None:
             raise GazeprobeError(f"{video.path} is damaged: frame {index} cannot be decoded. Restore or re-encode it.")
         return frame
 
@@ -225,9 +225,13 @@ class FrameReader:
             if (index := int(pts.searchsorted(frame.pts))) < len(pts) and pts[index] == frame.pts
         )
 
-    def _advance_to(self, index: int) -> Any:
+    def _advance_to(self, index: int, keyframe: int) -> Any:
+        """None if the frame is not there, or if it or one that it may be predicted from is damaged."""
         for reached, frame in self._frames:
             self._next = reached + 1
+            if frame.is_corrupt and reached >= keyframe:
+                self.close()
+                return None
             if reached >= index:
                 return frame if reached == index else None
         return None

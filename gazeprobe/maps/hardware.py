@@ -4,6 +4,7 @@ import platform
 
 import torch
 
+from gazeprobe import ranks
 from gazeprobe.data.study import processors
 from gazeprobe.errors import GazeprobeError
 
@@ -15,7 +16,17 @@ def choose_device(name: str) -> torch.device:
         name = "cuda" if available["cuda"] else "cpu"
     if not available[name]:
         raise GazeprobeError(f"--device {name} was asked for, but torch finds no such device. Use --device cpu.")
+    if name == "cuda" and ranks.count() > 1:
+        if ranks.local() >= torch.cuda.device_count():
+            raise GazeprobeError(f"This machine has {torch.cuda.device_count()} GPUs. Start no more ranks on it.")
+        torch.cuda.set_device(ranks.local())
     return torch.device(name)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Whether a device, or the processor's allocator, has refused memory."""
+    words = ("out of memory", "can't allocate memory", "not enough memory", "_ALLOC_FAILED")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(word in str(error) for word in words)
 
 
 def reduced_precision(device: torch.device) -> str | None:

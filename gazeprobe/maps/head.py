@@ -95,7 +95,9 @@ def _require_one_grid(network: Network, grids: list[torch.Tensor]) -> None:
     model = network.model
     shapes = [tuple(grid.shape[2:]) for grid in grids]
     if len(set(shapes)) > 1:
-        raise GazeprobeError(f"The layers {model.layers} have the grids {shapes}; maps that add need the same grid.")
+        raise GazeprobeError(
+            f"The layers {model.layers} have the grids {shapes}; maps that add may differ only in time, by a factor."
+        )
     time, height, width = shapes[0]
     if time > model.frames + 1 or max(height, width) > model.crop + 1 or height * width == 1:
         raise GazeprobeError(

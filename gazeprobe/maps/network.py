@@ -46,6 +46,7 @@ class Network(nn.Module):
         self.taps = nn.ModuleList(nn.Identity() for _ in model.layers)
         self._layout = model.axes()
         self._batch = 0
+        self._steps = 0
         self._shared: list[object] | None = None
         self._edit: Edit | None = None
         self._grids: list[list[torch.Tensor]] | None = None
@@ -101,6 +102,10 @@ class Network(nn.Module):
                     f"Layer {name!r} of {self.model.name} runs {len(seen)} times in one pass. Name one that runs once; "
                     "to run a 2D network on every frame, fold time into the batch and set layout='(b t) c h w'."
                 )
+        steps = {seen[0].shape[2] for seen in grids}
+        if len(steps) > 1 and not self._steps and not any(max(steps) % own for own in steps):
+            self._steps = max(steps)
+            return self.run(inputs, edit)
         return logits, [seen[0] for seen in grids]
 
     def _tap(self, index: int, _module: nn.Module, _args: object, output: object) -> object:
@@ -109,9 +114,13 @@ class Network(nn.Module):
         if len(tensors) != 1:
             raise GazeprobeError(f"Layer {self.model.layers[index]!r} gives {len(tensors)} tensors. Name one with one.")
         grid = self._layout.to_grid(tensors[0], self._batch)
+        # A slower pathway's cells are repeated to the fastest's steps, so that their maps can add.
+        repeats = self._steps // grid.shape[2]
+        grid = grid.repeat_interleave(repeats, dim=2) if repeats > 1 else grid
         grid = self.taps[index](self._edit(grid, index) if self._edit else grid)
         if self._grids is not None:
             self._grids[index].append(grid)
+        grid = grid.unflatten(2, (-1, repeats)).mean(dim=3) if repeats > 1 else grid
         merged = self._layout.from_grid(grid, tensors[0])
         if isinstance(output, tuple | list):
             return type(output)(merged if part is tensors[0] else part for part in parts)

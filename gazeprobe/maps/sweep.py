@@ -10,11 +10,16 @@ import torch
 
 from gazeprobe.data.labels import NO_CLASS
 from gazeprobe.data.windows import Segment, SegmentMaps
+from gazeprobe.errors import GazeprobeError
 from gazeprobe.maps.engine import Engine
 from gazeprobe.maps.feed import Feed, Window
+from gazeprobe.maps.hardware import is_out_of_memory
 from gazeprobe.maps.inputs import model_inputs, with_gaze
 from gazeprobe.maps.methods import Explainer
 from gazeprobe.maps.probes.base import Arrays, Batch, Probe
+from gazeprobe.progress import say
+
+_BATCH_SIZE, _LARGEST_BATCH = 4, 32
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,19 @@ class _Done:
     extras: Arrays
 
 
-@dataclass(frozen=True)
+def fitting_batch_size(explainer: Explainer, window: Window) -> int:
+    """Windows to run together. On CUDA, as many as take half of the free memory, going by what one takes."""
+    device = explainer.network.device
+    if not explainer.batches or device.type != "cuda":
+        return _BATCH_SIZE if explainer.batches else 1
+    torch.cuda.reset_peak_memory_stats(device)
+    before = torch.cuda.memory_allocated(device)
+    explainer(model_inputs(explainer.network.model, [window], device), lambda logits: logits.argmax(1, keepdim=True))
+    each = torch.cuda.max_memory_allocated(device) - before
+    return int(np.clip(torch.cuda.mem_get_info(device)[0] // (2 * max(each, 1)), 1, _LARGEST_BATCH))
+
+
+@dataclass
 class Sweep:
     """One pass of a model over segments.
 
@@ -36,7 +53,7 @@ class Sweep:
         engine: How to run the model.
         feed: Where windows come from.
         labels: Each clip's true class.
-        batch_size: Windows run together.
+        batch_size: Windows run together. It is halved whenever memory runs out.
         real_gaze: Whether a gaze input is real when maps are made. Logits always come from real gaze.
         advance: Told of each batch's number of windows.
         probe: What an analysis adds to the pass.
@@ -59,13 +76,35 @@ class Sweep:
     def _run(self, windows: Iterable[Window], predicted: int | None = None) -> Iterator[_Done]:
         waiting = iter(windows)
         while batch := list(islice(waiting, self.batch_size)):
-            done = self._batch(self.engine.explainer, batch, predicted)
-            if self.engine.explainer is not self.engine.exact and not all(
-                window.maps.isfinite().all() and window.logits.isfinite().all() for window in done
-            ):
-                done = self._batch(self.engine.exact, batch, predicted)
+            done = self._fitted(batch, predicted)
             self.advance(len(batch) if predicted is None else 0)
             yield from done
+
+    def _fitted(self, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
+        done: list[_Done] = []
+        while part := batch[len(done) : len(done) + self.batch_size]:
+            try:
+                done += self._finite(part, predicted)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(part) == 1:
+                    raise GazeprobeError(
+                        "One window does not fit in memory. Free the device, or pass --device cpu. "
+                        "Finished clips are kept."
+                    ) from error
+                self.batch_size = len(part) // 2
+                say(f"Out of memory: going on with batches of {self.batch_size}")
+        return done
+
+    def _finite(self, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
+        """Run a batch; again in fp32, if it overflows a reduced precision."""
+        done = self._batch(self.engine.explainer, batch, predicted)
+        if self.engine.explainer is self.engine.exact or all(
+            window.maps.isfinite().all() and window.logits.isfinite().all() for window in done
+        ):
+            return done
+        return self._batch(self.engine.exact, batch, predicted)
 
     def _batch(self, explainer: Explainer, batch: Sequence[Window], predicted: int | None) -> list[_Done]:
         with explainer.network.same_video() if explainer.batches else nullcontext():

@@ -64,7 +64,8 @@ class Scoring:
                 f"--scale class-softmax needs classic CAMs, but {run.path} holds {run.provenance['method']} maps. "
                 "Choose another scale."
             )
-        target = resolve_target(self.target, run.clips, run.classes, run.data["source"])
+        wanted = "predicted" if run.provenance["method"] == choices.SUPPLIED else self.target
+        target = resolve_target(wanted, run.clips, run.classes, run.data["source"])
         return replace(self, target=target)
 
 

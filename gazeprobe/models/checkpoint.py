@@ -82,6 +82,8 @@ def load_checkpoint(path: Path) -> Model:
 def load_strictly(net: nn.Module, weights: Mapping[str, torch.Tensor], source: object) -> None:
     """Give ``net`` these weights. One key that is missing, unexpected or of another shape is an error."""
     wanted = net.state_dict()
+    # Older torch did not store this counter, which only training reads.
+    weights = {key: torch.tensor(0) for key in wanted if key.endswith("num_batches_tracked")} | dict(weights)
     require_fit(
         source,
         missing=[key for key in wanted if key not in weights],

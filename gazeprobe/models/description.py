@@ -52,13 +52,8 @@ def _metadata(path: Path) -> dict[str, str] | None:
 
 def read_description(path: Path) -> Description:
     """Read a checkpoint's description, and refuse any other file."""
-    remedy = (
-        "For another library's checkpoint, build a gazeprobe.Model in a function and pass --model file.py:function."
-    )
-    if (metadata := _metadata(path)) is None:
-        raise GazeprobeError(f"{path} is not a gazeprobe checkpoint, or is cut short. {remedy}")
-    if KEY not in metadata:
-        raise GazeprobeError(f"{path} holds weights, but no gazeprobe description of their network. {remedy}")
+    if KEY not in (metadata := _metadata(path) or {}):
+        raise GazeprobeError(f"{path} is not a gazeprobe checkpoint, or is cut short.")
     try:
         stored = json.loads(metadata[KEY])
         if stored["version"] > VERSION:

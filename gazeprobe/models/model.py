@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from torch import nn
 
 from gazeprobe import choices
+from gazeprobe.data.geometry import Resize, require_crop
 from gazeprobe.data.labels import check_classes
 from gazeprobe.data.windows import require_protocol
 from gazeprobe.errors import GazeprobeError, require_choice, require_count, some
@@ -20,12 +21,12 @@ class Model:
 
     Attributes:
         net: Maps (B, 3, T, H, W) floats to (B, classes) logits.
-        layer: The submodule to read, as ``net.named_modules()`` names it. Several may be named, one for each stream;
-            they must have the same grid, and their maps add.
+        layer: The submodule to read, as ``net.named_modules()`` names it. Several may be named, one for each stream or
+            pathway, and their maps add. Their grids may differ only in time, by a whole factor.
         classes: The names of the outputs, in order. ``--classes`` replaces them.
         frames: Frames in a window.
         stride: Source frames from one to the next.
-        resize: The picture's short side is scaled to this many pixels.
+        resize: The picture's short side is scaled to this many pixels; or, whatever its shape, to a (width, height).
         crop: The side of the centre square then cut.
         mean: Subtracted from RGB in 0 to 1.
         std: Divides the result.
@@ -53,7 +54,7 @@ class Model:
     _: KW_ONLY
     frames: int = 32
     stride: int = 2
-    resize: int = 256
+    resize: Resize = 256
     crop: int = 224
     mean: Sequence[float] = (0.45,) * 3
     std: Sequence[float] = (0.225,) * 3
@@ -79,9 +80,9 @@ class Model:
                 shallow = sorted(filter(None, modules), key=lambda name: name.count("."))
                 raise GazeprobeError(f"The network has no layer {layer!r}. It has {some(shallow, 12)}.")
         check_classes(self.classes, "classes")
-        for name in ("frames", "stride", "resize"):
+        for name in ("frames", "stride"):
             require_count(name, getattr(self, name), high=4096)
-        require_count("crop (at most resize)", self.crop, high=self.resize)
+        require_crop(self.resize, self.crop)
         if len(self.mean) != 3 or len(self.std) != 3 or min(self.std) <= 0:
             raise GazeprobeError(f"mean and std need three values each, std above 0; got {self.mean} and {self.std}.")
         if max(self.mean) > 1:
@@ -112,6 +113,12 @@ class Model:
     def axes(self) -> Layout:
         """The layout of the layers' output."""
         return Layout(self.layout, self.grid, self.extra_tokens)
+
+    def describe(self) -> str:
+        """Its input and layer, as ``--set`` would give them."""
+        mean, std = ([round(value, 4) for value in values] for values in (self.mean, self.std))
+        sizes = (f"{name}={getattr(self, name)}" for name in ("frames", "stride", "resize", "crop"))
+        return f"{', '.join(sizes)}, mean={mean}, std={std}, layer={', '.join(self.layers)}"
 
     def settings(self) -> dict[str, object]:
         """Every field but the network and its name, as plain values."""

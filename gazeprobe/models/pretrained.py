@@ -1,34 +1,21 @@
-"""Weights that training can start from: other libraries' I3D checkpoints, and ImageNet networks to inflate."""
+"""Other libraries' weights under our names: I3D checkpoints, and ImageNet networks to inflate."""
 
-import argparse
-import pickle
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PosixPath, WindowsPath
 from typing import Any
 
-import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
 from gazeprobe.errors import GazeprobeError, some
 from gazeprobe.models.checkpoint import require_fit
+from gazeprobe.models.weights import Weights, unwrap
 
-Weights = dict[str, torch.Tensor]
 _UNIT = ((0.5,) * 3, (0.5,) * 3)
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _LETTERS = {"1": "a", "2": "b", "3": "c"}
-_HARMLESS: list[Any] = [
-    argparse.Namespace,
-    PosixPath,
-    WindowsPath,
-    np.dtype,
-    np.float64(0).__reduce__()[0],
-    *(type(np.dtype(name)) for name in ("f4", "f8", "i4", "i8", "?")),
-]
 
 
 @dataclass(frozen=True)
@@ -60,7 +47,7 @@ _PIERGIAJ = (
     (r"^attention_inc(?:_(\d))?\.", lambda match: f"attention.blocks.{int(match[1] or 1) - 1}."),
     (r"^attention_pred", "attention.predict"),
 )
-FAMILIES = (
+VIDEO_FAMILIES = (
     Family("Lu's STAM", "attention_pred.conv3d.weight", _PIERGIAJ, _UNIT, {"normalisation": "subtract-min"}),
     Family("piergiaj's I3D", "Mixed_3b.b1a.bn.weight", _PIERGIAJ, _UNIT),
     Family(
@@ -90,6 +77,9 @@ FAMILIES = (
         ((0.45,) * 3, (0.225,) * 3),
         {"variant": "pyslowfast"},
     ),
+)
+FAMILIES = (
+    *VIDEO_FAMILIES,
     Family(
         "a 2D ResNet",
         "layer1.0.conv1.weight",
@@ -154,7 +144,7 @@ def _fit(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 
 def recognise(weights: Mapping[str, torch.Tensor], source: str) -> Pretrained:
     """Tell a state dict's family from its keys, and rename them."""
-    weights = {key.removeprefix("module."): value for key, value in weights.items()}
+    weights = unwrap(weights, (family.key for family in FAMILIES), source, None)
     family = next((family for family in FAMILIES if family.key in weights), None)
     if family is None:
         known = ", ".join(family.name for family in FAMILIES)
@@ -168,25 +158,10 @@ def recognise(weights: Mapping[str, torch.Tensor], source: str) -> Pretrained:
                 key = re.sub(pattern, replacement, key)
             part, _, rest = (key if key.startswith(("head.", "attention.")) else f"backbone.{key}").partition(".")
             parts.setdefault(part, {})[rest] = value
-    return Pretrained(f"{source} ({family.name})", parts, family.scaling, family.config)
-
-
-def read_weights(path: Path) -> Weights:
-    """The state dict in a safetensors or torch file. Nothing is unpickled but tensors and a few harmless types."""
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        with torch.serialization.safe_globals(_HARMLESS):
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, KeyError, ValueError) as error:
-        unsafe = re.search(r"GLOBAL (\S+)", str(error))
-        cause = f"holds a {unsafe[1]}, which is not safe to unpickle" if unsafe else "is no torch file, or is cut short"
-        raise GazeprobeError(f"{path} {cause}. Save its state dict alone, with its own library.") from None
-    for wrapper in ("state_dict", "model_state"):
-        stored = stored.get(wrapper, stored) if isinstance(stored, dict) else stored
-    if not isinstance(stored, dict) or not all(isinstance(value, torch.Tensor) for value in stored.values()):
-        raise GazeprobeError(f"{path} holds no state dict, bare or under 'state_dict' or 'model_state'.")
-    return stored
+    scaling: tuple[Any, Any] = family.scaling
+    if (mean := weights.get("data_preprocessor.mean")) is not None and mean.numel() == 3 and mean.max() > 1:
+        scaling = ((mean.flatten() / 255).tolist(), (weights["data_preprocessor.std"].flatten() / 255).tolist())
+    return Pretrained(f"{source} ({family.name})", parts, scaling, family.config)
 
 
 def imagenet(backbone: str) -> Pretrained:

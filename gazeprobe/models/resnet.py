@@ -13,11 +13,18 @@ from gazeprobe.models.backbone import Backbone, GlobalAverage, classifier, convo
 _TEMPORAL_KERNELS = ((3,), (3, 1), (3, 1), (1, 3))
 _EXPANSION = 4
 # The temporal stride of the stem and of its pool, and that pool's kernel and padding.
-_STEMS = {
+VARIANTS = {
     "original": (2, (2, 3, 3), (0, 0, 0)),
     "mmaction2": (2, (1, 3, 3), (0, 1, 1)),
     "pyslowfast": (1, (1, 3, 3), (0, 1, 1)),
+    "slow": (1, (1, 3, 3), (0, 1, 1)),
 }
+
+
+def temporal_kernels(depths: Sequence[int]) -> list[int]:
+    """I3D's temporal kernel for the stem, and then for each block."""
+    stages = zip(depths, _TEMPORAL_KERNELS, strict=False)
+    return [5, *(kernels[block % len(kernels)] for depth, kernels in stages for block in range(depth))]
 
 
 def _unit(inputs: int, outputs: int, kernel: tuple[int, int, int], stride: tuple[int, int, int]) -> nn.Sequential:
@@ -55,7 +62,8 @@ class ResNetI3D(Backbone):
         channels: Channels of the input.
         dropout: The share of pooled features dropped in training.
         variant: Whose stem to build: ``original``, ``mmaction2``, or ``pyslowfast``, which reaches the same grids
-            from a quarter of the frames. Their weights have the same shapes.
+            from a quarter of the frames. Their weights have the same shapes. ``slow`` never strides in time.
+        kernels: The temporal kernel of the stem and of each block, if they are not I3D's.
     """
 
     def __init__(
@@ -67,28 +75,29 @@ class ResNetI3D(Backbone):
         channels: int = 3,
         dropout: float = 0.5,
         variant: str = "original",
+        kernels: Sequence[int] | None = None,
     ) -> None:
         super().__init__(
             classes=classes, depths=depths, width=width, channels=channels, dropout=dropout, variant=variant
         )
-        require_choice("variant", variant, _STEMS)
+        self.config |= {"kernels": kernels} if kernels else {}
+        require_choice("variant", variant, VARIANTS)
         if not 1 <= len(depths) <= 4 or min(*depths, width) < 1:
             raise GazeprobeError(f"depths takes 1 to 4 block counts and width a channel count; got {depths}, {width}.")
-        stride, pool_kernel, pool_padding = _STEMS[variant]
-        self.stem = _unit(channels, width, (5, 7, 7), (stride, 2, 2))
+        stride, pool_kernel, pool_padding = VARIANTS[variant]
+        temporal = iter(kernels or temporal_kernels(depths))
+        self.stem = _unit(channels, width, (next(temporal), 7, 7), (stride, 2, 2))
         # The pool and the ReLU commute, and the ReLU has an eighth of the work after it.
         self.add_stage(
             "pool1", nn.Sequential(nn.MaxPool3d(pool_kernel, (stride, 2, 2), pool_padding), nn.ReLU()), width
         )
         inputs = width
-        for index, (depth, kernels) in enumerate(zip(depths, _TEMPORAL_KERNELS, strict=False)):
-            if index == 1:
+        for index, depth in enumerate(depths):
+            if index == 1 and variant != "slow":
                 self.pool2 = nn.MaxPool3d((2, 1, 1))
             stage = nn.Sequential()
             for block in range(depth):
-                stage.append(
-                    Bottleneck(inputs, width << index, kernels[block % len(kernels)], 2 if index and not block else 1)
-                )
+                stage.append(Bottleneck(inputs, width << index, next(temporal), 2 if index and not block else 1))
                 inputs = (width << index) * _EXPANSION
             self.add_stage(f"res{index + 2}", stage, inputs)
         if classes:

@@ -1,15 +1,12 @@
 """X-CLIP (Ni et al., 2022) from Hugging Face: a zero-shot model, which scores video against the classes' names."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import nn
 
-from gazeprobe.errors import GazeprobeError
-from gazeprobe.models.checkpoint import require_fit
+from gazeprobe.models.hub import require_loaded, transformers_for
 from gazeprobe.models.model import Model
 
 _STRIDE = 4
@@ -37,21 +34,11 @@ class _ZeroShot(nn.Module):
 
 def load_xclip(name: str, classes: Sequence[str]) -> Model:
     """Load a Hugging Face name or folder, to choose among ``classes``."""
-    try:
-        import transformers
-    except ImportError:
-        raise GazeprobeError(f"{name} needs transformers. Install gazeprobe with its hub extra: '.[hub]'.") from None
-
-    with _loading(name, transformers.logging):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config.model_type != "xclip":
-            raise GazeprobeError(
-                f"{name} is a {config.model_type} model; of Hugging Face's, gazeprobe loads X-CLIP. "
-                "For any other, build a gazeprobe.Model in a function and pass --model file.py:function."
-            )
+    with transformers_for(name) as transformers:
         xclip, report = transformers.XCLIPModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
         processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
-    require_fit(name, missing=sorted(report["missing_keys"]), unexpected=sorted(report["unexpected_keys"]))
+    require_loaded(name, report)
+    config = xclip.config
 
     tokens = processor.tokenizer(
         [name.replace("_", " ") for name in classes],
@@ -80,22 +67,3 @@ def load_xclip(name: str, classes: Sequence[str]) -> Model:
         extra_tokens=(1, 1),
         name=name,
     )
-
-
-@contextmanager
-def _loading(name: str, logging: Any) -> Iterator[None]:
-    """Word the library's failures, and keep its notices out of the output: what they report is checked here."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    if not sys.stderr.isatty():
-        logging.disable_progress_bar()
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise GazeprobeError(
-            f"{name} is no checkpoint here, and cannot be loaded from Hugging Face: {str(error).splitlines()[0]}"
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

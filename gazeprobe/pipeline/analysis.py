@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from gazeprobe import limits
+from gazeprobe import limits, ranks
 from gazeprobe.data.labels import require_labels
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.files import PathLike, check_output
@@ -124,6 +124,7 @@ class Inquiry(ExitStack):
         super().__init__()
         self._name, self._needs = name, needs
         self._figure, self._overwrite = options.pop("figure", None), options.pop("overwrite", False)
+        self._figure = None if ranks.own() else self._figure
         if self._figure is not None:
             check_output(Path(self._figure), FIGURE_ENDINGS, overwrite=self._overwrite)
         out = options.pop("out", None)
@@ -209,7 +210,7 @@ class Inquiry(ExitStack):
             except GazeprobeError as error:  # a file that may only be read can still be analysed
                 say(f"Warning: the result is not stored. {error}")
 
-        self._kept += [store] * bool(tables)
+        self._kept += [store] * bool(tables and not ranks.own())
         self._kept += [lambda: result.save_figure(self._figure, overwrite=self._overwrite)] * (self._figure is not None)
 
     def _keep(self, error: type[BaseException] | None, *_: object) -> None:

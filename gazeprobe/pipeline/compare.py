@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gazeprobe.choices import SUPPLIED
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
 from gazeprobe.measures.comparison import compare_runs
@@ -37,7 +38,8 @@ def compare(*results: PathLike, area: float = HEADLINE_AREA, **options: Any) -> 
     names = [path.stem if len({path.stem for path in paths}) == len(paths) else str(path) for path in paths]
     with ExitStack() as stack:
         inquiries = [stack.enter_context(Inquiry("comparison", path, needs, dict(options))) for path in paths]
-        if len({inquiry.scored.scoring.target for inquiry in inquiries}) > 1:
+        explained = [one for one in inquiries if one.settings["method"] != SUPPLIED]
+        if len({inquiry.scored.scoring.target for inquiry in explained}) > 1:
             raise GazeprobeError("Only some of these runs have labels. Pass --target predicted.")
         rows, shared, units = compare_runs(
             {name: inquiry.scored for name, inquiry in zip(names, inquiries, strict=True)}, area

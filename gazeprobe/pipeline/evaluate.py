@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from gazeprobe import ranks
 from gazeprobe.data.labels import require_labels
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike, check_output
@@ -100,6 +101,7 @@ def evaluate(
     files, models = _listed(results), _listed(model)
     if out is not None and len(models) > 1:
         raise GazeprobeError("--out holds one model's pass. Leave it out to evaluate several.")
+    figure = None if ranks.own() else figure
     if figure is not None:
         check_output(Path(figure), FIGURE_ENDINGS, overwrite=overwrite)
     if files == [None] and options.get("windows") is None:

@@ -33,7 +33,7 @@ def lag(results: PathLike | None = None, *, max_lag: float = 2.0, **options: Any
     with Inquiry("lag", results, Needs(take_scoring(options)), options) as inquiry:
         run, curve = inquiry.run, lag_curve(inquiry.scored, max_lag)
         rows, (peak, low, high) = curve.rows, curve.peak
-        cell = curve.step * run.model["frames"] * run.model["stride"] / run.grid[0]
+        cell = curve.step * run.model.get("cell_frames", run.model["frames"] * run.model["stride"] / run.grid[0])
         summary = {"peak_lag_seconds": peak, "peak_ci_low": low, "peak_ci_high": high, "cell_seconds": cell}
 
         bounds = interval(low, high, 2, signed=True)

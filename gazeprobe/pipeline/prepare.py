@@ -33,6 +33,23 @@ class Prepared:
 
 def prepare(request: Request, needs: Needs, out: Path | None, overwrite: bool) -> Prepared:
     """Check the output, the model's name, the data and, where the classes are known, the labels."""
+    require_output(out, overwrite)
+    source = find_model(request.model)
+    classes = request.classes
+    if isinstance(classes, str | os.PathLike):
+        classes = read_classes(Path(classes).expanduser())
+    elif classes is not None:
+        check_classes(classes, "classes")
+
+    study = checked_study(request, needs, source)
+    if source.zero_shot and classes is None and not all(map(str.isdecimal, study.labels)):
+        classes = study.labels
+    needs.check(study, classes or source.classes, source.about.model["inputs"] if source.about else None, source.name)
+    return Prepared(request, needs, source, study, classes, out, overwrite)
+
+
+def require_output(out: Path | None, overwrite: bool) -> None:
+    """Refuse a results file that cannot be written, or would replace another kind of file."""
     if out is not None:
         if out.suffix.lower() not in (".h5", ".hdf5") or out.is_dir():
             raise GazeprobeError(
@@ -42,35 +59,28 @@ def prepare(request: Request, needs: Needs, out: Path | None, overwrite: bool) -
             raise GazeprobeError(f"{out} exists, and is not a results file. Choose another name, or pass --overwrite.")
     require_writable(CACHE if out is None else out.parent)
 
-    source = find_model(request.model)
-    classes = request.classes
-    if isinstance(classes, str | os.PathLike):
-        classes = read_classes(Path(classes).expanduser())
-    elif classes is not None:
-        check_classes(classes, "classes")
 
+def checked_study(request: Request, needs: Needs, source: ModelSource | None = None) -> Study:
+    """The request's data, fit to run, with its warnings said."""
+    about = source and source.about
     study = read_study(
         find_data(request.data, source),
         split=request.split,
-        fallback_split=source.about.test_split if source.about else None,
+        fallback_split=about.test_split if about else None,
         gaze_offset=request.gaze_offset,
         skip_missing=request.skip_missing,
     )
     require_runnable(study, needs.gaze)
-    if source.about:
-        study = _note_training_clips(study, source.about.training, source.name)
-    if request.split is None and len(study.splits) > 1:
-        say(f"Split: {study.split}, as recorded in {source.name}")
+    if source and about:
+        study = _note_training_clips(study, about.training, source.name)
+        if request.split is None and len(study.splits) > 1:
+            say(f"Split: {study.split}, as recorded in {source.name}")
     for finding in study.findings:
         if finding.severity == "warning":
             say(f"Warning: {finding.describe(most=3)}")
     if study.skipped:
         say(f"Leaving out {counted(len(study.skipped), 'clip')} whose video or gaze is missing.")
-
-    if source.zero_shot and classes is None and not all(map(str.isdecimal, study.labels)):
-        classes = study.labels
-    needs.check(study, classes or source.classes, source.about.model["inputs"] if source.about else None, source.name)
-    return Prepared(request, needs, source, study, classes, out, overwrite)
+    return study
 
 
 def _note_training_clips(study: Study, training: dict[str, Any], name: str) -> Study:

@@ -1,7 +1,7 @@
 """What an analysis is asked to run on, checked as far as can be before the model loads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from gazeprobe import choices
 from gazeprobe.data.labels import require_labels, resolve_target
 from gazeprobe.data.study import Study
+from gazeprobe.data.supplied import Supplied
 from gazeprobe.data.windows import require_protocol
 from gazeprobe.errors import GazeprobeError, require_choice, require_count, some
 from gazeprobe.files import PathLike
@@ -29,11 +30,13 @@ class Request:
     """The options of a model pass. Every analysis takes them as keywords.
 
     Attributes:
-        model: A ``Model``, a gazeprobe checkpoint, a Hugging Face name or folder, or ``file.py:function``.
+        model: A ``Model``, a checkpoint, a Hugging Face name or folder, or ``file.py:function``.
+        maps: In place of a model, maps made elsewhere: a folder of ``CLIP.npy`` files, or arrays by clip.
         data: A manifest, an EGTEA Gaze+ folder or a tracker's recording. By default ``GAZEPROBE_DATA``, then the
             dataset that the checkpoint records.
         split: The split to analyse, or ``all``. By default the only one, or the one that the checkpoint records.
         classes: Names, or a file with one a line: the model's outputs, or a zero-shot model's vocabulary.
+        settings: Fields of the model to change, like ``{"frames": 16}``, and answers to what its loader asks.
         method: How maps are made. ``auto`` is the classic CAM under a linear head, else HiResCAM.
         windows: ``cover``, the number of windows a clip, ``every:N`` frames, or the model's own ``recorded`` protocol.
         gaze_input: What a model with a gaze input is shown while its maps are made. ``real`` is circular.
@@ -47,10 +50,12 @@ class Request:
         skip_missing: Leave out, and count, clips whose video or gaze file is absent.
     """
 
-    model: "Model | PathLike"
+    model: "Model | PathLike" = ""
+    maps: Supplied | None = None
     data: PathLike | None = None
     split: str | None = None
     classes: Sequence[str] | PathLike | None = None
+    settings: Mapping[str, Any] | None = None
     method: str = "auto"
     windows: int | str = "cover"
     gaze_input: str = "uniform"
@@ -137,6 +142,10 @@ def find_data(data: PathLike | None, source: "ModelSource | None" = None) -> Pat
     raise GazeprobeError(f"No data is named. Pass --data, or set {DATA_VARIABLE}.")
 
 
+def flag(option: str) -> str:
+    return "--set" if option == "settings" else f"--{option.replace('_', '-')}"
+
+
 def find_results(
     results: PathLike | None,
     options: dict[str, Any],
@@ -149,18 +158,23 @@ def find_results(
         raise TypeError(f"unexpected keyword argument {some(unknown)}")
     given = {name: value for name, value in options.items() if value is not None}
     if results is not None:
-        if names := [f"--{name.replace('_', '-')}" for name in given] + ["--out"] * (out is not None):
+        if names := [flag(name) for name in given] + ["--out"] * (out is not None):
             raise GazeprobeError(
                 f"{results} holds a finished model pass, which {', '.join(names)} cannot change. "
                 "Give either a results file, or --model and its options."
             )
         return Path(results).expanduser()
+    out = None if out is None else Path(out).expanduser()
+    if "maps" in given:
+        from gazeprobe.pipeline.supplied import store_maps
+
+        return store_maps(given, needs, out, overwrite)
     if "model" not in given:
         raise GazeprobeError("Give a results file, or --model.")
 
     from gazeprobe.pipeline.prepare import prepare
 
-    prepared = prepare(Request(**given), needs, None if out is None else Path(out).expanduser(), overwrite)
+    prepared = prepare(Request(**given), needs, out, overwrite)
 
     from gazeprobe.pipeline.run import run_model
 

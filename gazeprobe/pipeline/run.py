@@ -1,9 +1,9 @@
-"""Runs a model over a study, once: reuses a stored result, or resumes from shards, where the fingerprint matches."""
+"""Runs a model over a study, as far as no stored work has the same fingerprint."""
 
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import chain, islice
@@ -12,32 +12,31 @@ from pathlib import Path
 import torch
 
 import gazeprobe
-from gazeprobe import limits
+from gazeprobe import limits, ranks
+from gazeprobe.data import egtea
 from gazeprobe.data.flow import Flow, open_flow
 from gazeprobe.data.labels import class_indices
 from gazeprobe.data.sources import require_runnable
 from gazeprobe.data.windows import Segment, SegmentMaps, plan_segments
 from gazeprobe.errors import GazeprobeError, counted
-from gazeprobe.files import CACHE, alone, replacing
+from gazeprobe.files import CACHE
 from gazeprobe.maps.engine import Engine, precision_to_try, set_up
 from gazeprobe.maps.feed import Feed, places
 from gazeprobe.maps.hardware import choose_device, decoding_threads, device_name
 from gazeprobe.maps.probes import PROBES
-from gazeprobe.maps.sweep import Sweep
+from gazeprobe.maps.sweep import Sweep, fitting_batch_size
 from gazeprobe.models.identity import digest_network
 from gazeprobe.models.model import Model
+from gazeprobe.pipeline.passes import Pass
 from gazeprobe.pipeline.prepare import Prepared
 from gazeprobe.pipeline.request import RECORDED
 from gazeprobe.progress import say, working
-from gazeprobe.store.additions import add_probe
 from gazeprobe.store.fingerprint import digest, digest_file, digest_study
-from gazeprobe.store.reading import open_run, stored_fingerprint
-from gazeprobe.store.shards import Shards
-from gazeprobe.store.writing import write_results
 
 # The precision check takes every fourth of the first windows, since neighbours are nearly the same.
 _FIRST_WINDOWS, _CHECK_EVERY = 13, 4
-_BATCH_SIZE = {"cpu": 4, "cuda": 16, "mps": 4}
+# The last release that changed what a pass computes. Results stored since then still answer a request.
+_COMPUTED_AS_IN = "0.1.0"
 
 
 def run_model(prepared: Prepared) -> Path:
@@ -45,15 +44,17 @@ def run_model(prepared: Prepared) -> Path:
     # Whatever mode the caller is in, gradient methods need gradients and fp32 must mean fp32.
     with torch.inference_mode(False), torch.enable_grad():
         device = choose_device(prepared.request.device)
-        model = prepared.source.load(prepared.classes)
+        numbered = prepared.study.labels if prepared.study.kind == egtea.KIND else ()
+        model = prepared.source.load(prepared.classes, prepared.request.settings, numbered)
         prepared.needs.check(prepared.study, model.classes, model.inputs, model.name)
         if "gaze" in model.inputs:
             require_runnable(prepared.study)
         with torch.autocast(device.type, enabled=False):
-            return _Pass(prepared, model, device).results()
+            runner = _Runner(prepared, model, device)
+            return runner.job.results(runner.sweep)
 
 
-class _Pass:
+class _Runner:
     def __init__(self, prepared: Prepared, model: Model, device: torch.device) -> None:
         self.prepared, self.model, self.device = prepared, model, device
         self.request, self.study, self.probe = prepared.request, prepared.study, prepared.needs.probe
@@ -61,7 +62,7 @@ class _Pass:
         self.flow = _flow(prepared, model)
         code = prepared.source.code
         self.settings = {
-            "gazeprobe": gazeprobe.__version__,
+            "gazeprobe": _COMPUTED_AS_IN,
             "network_sha256": digest_network(model.net),
             "builder_sha256": code and digest_file(code),
             "data_sha256": digest_study(self.study),
@@ -77,91 +78,39 @@ class _Pass:
         self.segments = plan_segments(self.study.clips, model.span, windows)
         reduced = precision_to_try(model, self.request.method, device, self.segments[-1].rows.stop)
         precisions = [asked] if asked != "auto" else ["fp32", *filter(None, [reduced])]
-        self.fingerprints = {
+        fingerprints = {
             name: digest(self.settings, model.settings(), name, name == "fp32" or asked == "auto")
             for name in precisions
         }
+        probe = self.probe.name if self.probe else None
+        self.job = Pass(
+            self.study, model.settings(), self.segments, fingerprints, prepared.out, prepared.overwrite, probe
+        )
 
-    def path(self, precision: str) -> Path:
-        return self.prepared.out or _cached(self.fingerprints[precision])
-
-    def results(self) -> Path:
-        stored = self._stored()
-        if not self._answers(stored):
-            with alone(self.path(next(iter(self.fingerprints)))):
-                if not self._answers(stored := self._stored()):
-                    return self._compute(stored)
-        say(f"Results: {self.path(str(stored))}, from an earlier run of the same model on the same data")
-        return self.path(str(stored))
-
-    def _answers(self, stored: str | None) -> bool:
-        """Whether the stored run holds all that is asked for."""
-        if stored is None or self.probe is None:
-            return stored is not None
-        with open_run(self.path(stored)) as run:
-            return run.has(self.probe.name)
-
-    def _stored(self) -> str | None:
-        """The precision of a stored run that matches, copied from the cache to ``out`` if need be."""
-        out = self.prepared.out
-        for precision, fingerprint in self.fingerprints.items():
-            if stored_fingerprint(self.path(precision)) == fingerprint:
-                return precision
-        if out and out.exists() and not self.prepared.overwrite:
-            raise GazeprobeError(
-                f"{out} holds results of another model, data or settings. Choose another name, or pass --overwrite."
-            )
-        for precision, fingerprint in self.fingerprints.items():
-            if out and stored_fingerprint(_cached(fingerprint)) == fingerprint:
-                with replacing(out) as scratch:
-                    shutil.copyfile(_cached(fingerprint), scratch)
-                return precision
-        return None
-
-    def _shards(self, precision: str) -> Shards:
-        return Shards(self.path(precision), digest(self.fingerprints[precision], self.probe and self.probe.name))
-
-    def _compute(self, stored: str | None) -> Path:
-        """Run the pass. If a run is ``stored`` in some precision, use that, and keep only what the probe adds."""
-        segments, precision = self.segments, stored or list(self.fingerprints)[-1]
-        finished: dict[int, int] = {}
-        for name in [stored] if stored else self.fingerprints:
-            if done := self._shards(name).predicted():
-                precision, finished = name, done
-        if finished:
-            say(f"Resuming: {len(finished):,} of {counted(len(segments), 'segment')} are done")
-        if pending := [segment for segment in segments if segment.first_window not in finished]:
-            precision = self._sweep(
-                pending, precision, check=self.request.precision == "auto" and not (finished or stored)
-            )
-        path, shards = self.path(precision), self._shards(precision)
-        if len(shards.predicted()) != len(segments):
-            raise GazeprobeError(f"Part of the finished work in {shards.folder} has gone. Run the command again.")
-        if not stored:
-            write_results(path, self.fingerprints[precision], self.study, self.model.settings(), segments, shards)
-        if self.probe:
-            add_probe(path, self.probe.name, shards)
-        shards.remove()
-        say(f"Results: {path}")
-        return path
-
-    def _sweep(self, segments: Sequence[Segment], precision: str, *, check: bool) -> str:
+    def sweep(self, segments: Sequence[Segment], precision: str, settled: bool) -> str:
         """Run the model on these segments, into shards. Returns the precision used."""
         began, request = time.monotonic(), self.request
         feed = Feed(self.study, self.model, self.flow, request.workers or decoding_threads(self.device))
         total = sum(len(segment.starts) for segment in segments)
         with closing(feed.windows(places(segments))) as windows, working("Running windows", total) as advance:
-            first = list(islice(windows, _FIRST_WINDOWS))
-            engine = set_up(self.model, first[::_CHECK_EVERY], self.device, request.method, precision, check)
-            self._require_scorable(engine, segments)
+            # Every rank, and every resumed run, tries the model on the same windows, and so runs it alike.
+            opening = list(islice(places(self.segments), _FIRST_WINDOWS))
+            first = list(islice(windows, len(opening) * (list(islice(places(segments), len(opening))) == opening)))
+            trial = first[::_CHECK_EVERY] or list(feed.windows(opening[::_CHECK_EVERY]))
+            check = request.precision == "auto" and not settled
+            engine = set_up(self.model, trial, self.device, request.method, precision, check)
+            if len(set(ranks.gather(engine.explainer.network.precision))) > 1:
+                engine = replace(engine, explainer=engine.exact)
+            self._require_scorable(engine, self.segments)
             precision = engine.explainer.network.precision
-            batch_size = request.batch_size or (_BATCH_SIZE[self.device.type] if engine.explainer.batches else 1)
+            batch_size = request.batch_size or fitting_batch_size(engine.explainer, trial[0])
             labels = class_indices(self.study.clips, self.model.classes)
-            probe = PROBES[self.probe.kind](self.study, engine, first[:1], self.probe.seed) if self.probe else None
+            probe = PROBES[self.probe.kind](self.study, engine, trial[:1], self.probe.seed) if self.probe else None
             sweep = Sweep(engine, feed, labels, batch_size, request.gaze_input == "real", advance, probe)
             results: Iterator[SegmentMaps] = sweep(chain((first.pop(0) for _ in range(len(first))), windows))
-            self._shards(precision).write(results, self._provenance(engine))
-        say(f"Ran {counted(total, 'window')} on {self.device.type} in {precision}, in {time.monotonic() - began:.1f} s")
+            self.job.shards(precision).write(results, self._provenance(engine))
+        where = self.device.type + f", as one of {ranks.count()} ranks," * (ranks.count() > 1)
+        say(f"Ran {counted(total, 'window')} on {where} in {precision}, in {time.monotonic() - began:.1f} s")
         return precision
 
     def _require_scorable(self, engine: Engine, segments: Sequence[Segment]) -> None:
@@ -179,6 +128,7 @@ class _Pass:
 
     def _provenance(self, engine: Engine) -> dict[str, object]:
         return self.settings | {
+            "gazeprobe": gazeprobe.__version__,
             "model": self.model.name,
             "method": engine.explainer.method,
             "precision": engine.explainer.network.precision,
@@ -188,10 +138,6 @@ class _Pass:
             "versions": {name: version(name) for name in ("torch", "av", "captum", "numpy")},
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-
-
-def _cached(fingerprint: str) -> Path:
-    return CACHE / f"{fingerprint[:16]}.h5"
 
 
 def _flow(prepared: Prepared, model: Model) -> Flow | None:

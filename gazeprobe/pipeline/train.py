@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gazeprobe import choices
+from gazeprobe import choices, ranks
 from gazeprobe.data.flow import Flow, FlowFrames, open_flow
 from gazeprobe.errors import GazeprobeError, counted, require_choice, require_count
 from gazeprobe.files import CACHE, PathLike, alone, replacing, require_writable
@@ -117,18 +118,12 @@ def follow(
     without_paths = recipe.model_dump(exclude={"data": {"path", "flow"}, "start": {"rgb", "flow", "gaze"}})
     fingerprint = digest(without_paths, starts, flow and flow.identity, [digest_study(study) for study in studies])
 
-    trained = Trained(folder)
-    with alone(trained.checkpoint):
-        finished = is_checkpoint(trained.checkpoint) and read_description(trained.checkpoint).training
-        if finished and finished["fingerprint"] == fingerprint:
+    trained, resume = Trained(folder), folder / f"resume-{fingerprint[:16]}.pt"
+    ranks.require_same(fingerprint, "recipe and data")
+    with ExitStack() as lock:
+        if ranks.from_leader(lambda: _claim(trained, resume, fingerprint, overwrite, lock)):
             say(f"{trained.checkpoint} is already trained with this recipe and data.")
             return trained
-        resume = folder / f"resume-{fingerprint[:16]}.pt"
-        taken = [trained.checkpoint, trained.curves, folder / "log.csv", *folder.glob("resume-*.pt")]
-        if not (overwrite or resume.exists()) and any(path.exists() for path in taken):
-            raise GazeprobeError(
-                f"{folder} holds training with another recipe or data. Choose another --out, or pass --overwrite."
-            )
         record = {
             "fingerprint": fingerprint,
             "recipe": without_paths,
@@ -136,9 +131,24 @@ def follow(
             "clips": sorted(seen | {clip_key(splits.training, clip) for clip in splits.training.clips}),
         }
         _fit(recipe, splits, flow, trained, resume, record, device, workers)
-        for stale in folder.glob("resume-*.pt"):
+        for stale in () if ranks.own() else folder.glob("resume-*.pt"):
             stale.unlink()
+        ranks.gather(None)
     return trained
+
+
+def _claim(trained: Trained, resume: Path, fingerprint: str, overwrite: bool, lock: ExitStack) -> bool:
+    """Keep other runs out of the folder, refuse one that holds other training, and tell whether this has finished."""
+    lock.enter_context(alone(trained.checkpoint))
+    finished = is_checkpoint(trained.checkpoint) and read_description(trained.checkpoint).training
+    if finished and finished["fingerprint"] == fingerprint:
+        return True
+    taken = [trained.checkpoint, trained.curves, trained.folder / "log.csv", *trained.folder.glob("resume-*.pt")]
+    if not (overwrite or resume.exists()) and any(path.exists() for path in taken):
+        raise GazeprobeError(
+            f"{trained.folder} holds training with another recipe or data. Choose another --out, or pass --overwrite."
+        )
+    return False
 
 
 def _fit(
@@ -168,6 +178,7 @@ def _fit(
         torch.manual_seed(settings.seed)
         model = build_model(recipe, splits.training.labels, flow.kind if flow else None)
         trainer = Trainer(recipe, model, device, workers or decoding_threads(device))
+        ranks.require_same(resume.exists(), "state to resume from")
         if resume.exists():
             trainer.restore(torch.load(resume, map_location=device, weights_only=True))
             say(f"Resuming after step {len(trainer.log):,}")
@@ -178,11 +189,13 @@ def _fit(
         with working("Training steps", settings.steps - len(trainer.log)) as advance:
             for step in trainer.steps(training, validation):
                 advance(1)
-                if time.monotonic() - saved > _SAVE_SECONDS or step == settings.steps:
+                if not ranks.own() and (time.monotonic() - saved > _SAVE_SECONDS or step == settings.steps):
                     with replacing(resume) as scratch, scratch.open("wb") as file:
                         torch.save(trainer.state(), file)
                     _write_log(trainer, trained)
                     saved = time.monotonic()
+    if ranks.own():
+        return
     if not trainer.log or not trained.curves.exists():
         _write_log(trainer, trained)
     peak = {"peak_device_bytes": torch.cuda.max_memory_allocated(device)} if device.type == "cuda" else {}

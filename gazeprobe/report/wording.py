@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from gazeprobe.choices import SUPPLIED
 from gazeprobe.errors import counted
 from gazeprobe.measures.donors import LONE_GAP_SECONDS
 from gazeprobe.measures.intervals import BLOCK_SECONDS, Units
@@ -29,6 +30,7 @@ METHODS = {
     "integrated-gradients": "integrated gradients",
     "occlusion": "occlusion",
     "attention": "the model's own attention",
+    SUPPLIED: "maps made elsewhere",
 }
 CIRCULAR = "Circular: the model was shown the gaze that its maps are scored against."
 WILSON = "Where Wilson's interval over clips reaches further, an interval is widened to it."
@@ -78,13 +80,15 @@ def protocol_note(settings: dict[str, Any]) -> str:
 
 def maps_note(settings: dict[str, Any]) -> str:
     """How the maps were made and read."""
+    reading = f"{_SCALES[settings['scale']]}, {settings['interpolation']} interpolation"
+    if settings["method"] == SUPPLIED:
+        return f"Maps: made elsewhere, {'×'.join(map(str, settings['grid'][1:]))} cells a frame, {reading}."
     explained = f" of the {settings['target']} class at {', '.join(settings['layer'])}" * (
         settings["method"] != "attention"
     )
     return (
         f"Maps: {METHODS[settings['method']]}{explained}, {'×'.join(map(str, settings['grid']))} cells, "
-        f"{_SCALES[settings['scale']]}, {settings['interpolation']} interpolation; {protocol(settings)}; "
-        f"{settings['precision']}."
+        f"{reading}; {protocol(settings)}; {settings['precision']}."
     ) + " The model's gaze input was uniform for maps, and real for accuracy." * (settings["gaze_input"] == "uniform")
 
 

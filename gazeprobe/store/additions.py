@@ -1,6 +1,8 @@
 """Adds to a finished results file: a probe's arrays, or an analysis's tables. It copies, adds, and renames."""
 
+import glob
 import json
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ import pandas as pd
 
 from gazeprobe.files import alone, replacing
 from gazeprobe.store.fingerprint import digest
+from gazeprobe.store.output import writing
 from gazeprobe.store.reading import read_column
 from gazeprobe.store.shards import Shards
 
@@ -22,10 +25,13 @@ _WAIT_SECONDS = 120
 @contextmanager
 def _editing(path: Path) -> Iterator[h5py.File]:
     path = path.resolve()
-    with alone(path.with_name(f"{path.name}.edit"), wait=_WAIT_SECONDS), replacing(path) as scratch:
-        shutil.copy(path, scratch)
-        with h5py.File(scratch, "r+", locking=False) as file:
-            yield file
+    with alone(path.with_name(f"{path.name}.edit"), wait=_WAIT_SECONDS):
+        for left in path.parent.glob(f".{glob.escape(path.name)}.*.editing"):  # by a run that was killed
+            left.unlink(missing_ok=True)
+        with replacing(path, path.with_name(f".{path.name}.{os.getpid()}.editing")) as scratch:
+            shutil.copy(path, scratch)
+            with writing(scratch, "r+") as file:
+                yield file
 
 
 def add_probe(path: Path, name: str, shards: Shards) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from gazeprobe.data.windows import SegmentMaps
 from gazeprobe.files import replacing
 from gazeprobe.store.layout import WINDOW_ARRAYS
+from gazeprobe.store.output import writing
 
 _SHARD_SECONDS = 3.0
 _SHARD_BYTES = 32 * 1024**2
@@ -24,6 +25,10 @@ class Shards:
 
     def __init__(self, results: Path, fingerprint: str) -> None:
         self.folder = results.with_name(f"{results.name}.{fingerprint[:16]}.shards")
+
+    def scratch(self) -> Path:
+        """A name for the merged file while it is written. What a killed merge leaves goes with the shards."""
+        return self.folder / f"{uuid.uuid4().hex[:8]}.merging"
 
     def files(self) -> Iterator[h5py.File]:
         """Open each shard in turn. One that cannot be opened is removed, and its work is done again."""
@@ -62,7 +67,7 @@ class Shards:
 
     def _write(self, results: list[SegmentMaps], provenance: dict[str, Any]) -> None:
         path = self.folder / f"{results[0].segment.first_window:09d}-{uuid.uuid4().hex[:8]}.h5"
-        with replacing(path) as scratch, h5py.File(scratch, "w", locking=False) as shard:
+        with replacing(path) as scratch, writing(scratch) as shard:
             shard.attrs["provenance"] = json.dumps(provenance)
             shard["first_window"] = [result.segment.first_window for result in results]
             shard["windows"] = [len(result.logits) for result in results]

@@ -15,6 +15,7 @@ from gazeprobe.data.study import Study
 from gazeprobe.data.windows import Segment
 from gazeprobe.files import relative_to_file, replacing
 from gazeprobe.store import layout
+from gazeprobe.store.output import writing
 from gazeprobe.store.shards import Shards
 
 
@@ -29,7 +30,7 @@ def write_results(
         "skipped_clips": study.skipped,
         "findings": [asdict(finding) for finding in study.findings],
     }
-    with replacing(path) as scratch, h5py.File(scratch, "w", locking=False) as file:
+    with replacing(path, shards.scratch()) as scratch, writing(scratch) as file:
         file.attrs.update(
             format=layout.FORMAT,
             format_version=layout.VERSION,

@@ -12,9 +12,10 @@ from gazeprobe.models.backbone import Backbone
 from gazeprobe.models.checkpoint import load_checkpoint
 from gazeprobe.models.description import is_checkpoint
 from gazeprobe.models.model import Model
-from gazeprobe.models.pretrained import Pretrained, imagenet, read_weights, recognise
+from gazeprobe.models.pretrained import Pretrained, imagenet, recognise
 from gazeprobe.models.stam import STAM
 from gazeprobe.models.streams import StreamNet
+from gazeprobe.models.weights import read_stored
 from gazeprobe.training.recipe import Recipe
 
 # The settings that each backbone reads, and that its weights are bound to.
@@ -65,7 +66,7 @@ def _start(recipe: Recipe, stream: str, backbone: str, classes: Sequence[str], f
     if start in ("scratch", "imagenet"):
         return imagenet(backbone) if start == "imagenet" else None
     if not is_checkpoint(Path(start)):
-        return recognise(read_weights(Path(start)), start)
+        return recognise(read_stored(Path(start)).weights, start)
 
     model = load_checkpoint(Path(start))
     if stream not in model.inputs:

@@ -3,15 +3,17 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.optim import lr_scheduler
 
+from gazeprobe import ranks
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.maps.faster import keep_pools_narrow
 from gazeprobe.maps.hardware import reduced_precision
@@ -19,7 +21,7 @@ from gazeprobe.maps.inputs import model_inputs
 from gazeprobe.maps.network import DTYPES
 from gazeprobe.models.model import Model
 from gazeprobe.training.building import frozen_stages
-from gazeprobe.training.losses import batch_loss
+from gazeprobe.training.losses import BatchLoss
 from gazeprobe.training.padding import pad_short_inputs_first
 from gazeprobe.training.ranger import Ranger
 from gazeprobe.training.recipe import Recipe
@@ -39,7 +41,7 @@ _DEFAULT_RATES = {"sgd": 0.01, "ranger": 1e-3}
 
 
 class Trainer:
-    """Trains ``model.net`` in place.
+    """Trains ``model.net`` in place. Several ranks each take a part of every batch.
 
     Attributes:
         log: A row of ``LOG_COLUMNS`` for each step taken.
@@ -47,7 +49,7 @@ class Trainer:
     """
 
     def __init__(self, recipe: Recipe, model: Model, device: torch.device, workers: int) -> None:
-        self._recipe, self._model, self._device, self._workers = recipe, model, device, workers
+        self._model, self._device, self._workers = model, device, workers
         settings = self._settings = recipe.training
         self.log: list[list[float]] = []
         self.precision = (reduced_precision(device) or "fp32") if settings.precision == "auto" else settings.precision
@@ -60,6 +62,16 @@ class Trainer:
             if settings.batch_norm_momentum and isinstance(norm, nn.BatchNorm1d | nn.BatchNorm3d):
                 norm.momentum = settings.batch_norm_momentum
         self._frozen = nn.ModuleList(frozen_stages(recipe, net)).requires_grad_(False)
+        if settings.batch_size % ranks.count():
+            raise GazeprobeError(
+                f"training.batch_size is {settings.batch_size}, which {ranks.count()} ranks cannot share."
+            )
+        self._own_batch = settings.batch_size // ranks.count()
+        self._loss = BatchLoss(net, recipe.supervision)
+        self._shared: Any = None
+        if ranks.count() > 1:
+            group = torch.distributed.new_group(backend="nccl") if device.type == "cuda" else None
+            self._shared = DistributedDataParallel(self._loss, process_group=group)
         weights = [weight for weight in net.parameters() if weight.requires_grad]
         rate = settings.rate or _DEFAULT_RATES[settings.optimiser]
         optimiser = self._optimiser = (
@@ -98,8 +110,8 @@ class Trainer:
         """Take the steps that are left, yielding each one's number when the state is fit to save."""
         settings = self._settings
         each = settings.batch_size * settings.accumulate
-        numbers = range(len(self.log) * each, settings.steps * each)
-        with closing(training.read(numbers, self._workers, 2 * settings.batch_size)) as samples:
+        numbers = range(len(self.log) * each + ranks.own(), settings.steps * each, ranks.count())
+        with closing(training.read(numbers, self._workers, 2 * self._own_batch)) as samples:
             for step in range(len(self.log) + 1, settings.steps + 1):
                 began, rate = time.perf_counter(), self._optimiser.param_groups[0]["lr"]
                 loss, accuracy, waited = self._step(step, samples)
@@ -117,19 +129,20 @@ class Trainer:
 
     def _step(self, step: int, samples: Iterator[Labelled]) -> tuple[float, float, float]:
         settings, waited = self._settings, 0.0
-        torch.manual_seed(int(np.random.SeedSequence([settings.seed, 2, step]).generate_state(1)[0]))
+        torch.manual_seed(int(np.random.SeedSequence([settings.seed, 2, step, ranks.own()]).generate_state(1)[0]))
         self._model.net.train()
         self._frozen.eval()
         self._optimiser.zero_grad()
         totals = torch.zeros(2, device=self._device)
-        for _ in range(settings.accumulate):
+        for left in reversed(range(settings.accumulate)):
             began = time.perf_counter()
-            batch = list(islice(samples, settings.batch_size))
+            batch = list(islice(samples, self._own_batch))
             waited += time.perf_counter() - began
-            measured = self._measure(batch) / settings.accumulate
-            self._scaler.scale(measured[0]).backward()
+            with self._shared.no_sync() if self._shared and left else nullcontext():
+                measured = self._measure(self._shared or self._loss, batch) / settings.accumulate
+                self._scaler.scale(measured[0]).backward()
             totals += measured.detach()
-        loss, accuracy = totals.tolist()
+        loss, accuracy = np.mean(ranks.gather(totals.tolist()), axis=0).tolist()
         if not math.isfinite(loss):
             raise GazeprobeError(f"The loss is {loss} at step {step}. Lower training.rate, or set precision = 'fp32'.")
         if settings.clip_norm:
@@ -139,18 +152,20 @@ class Trainer:
         self._scaler.update()
         return loss, accuracy, waited
 
-    def _measure(self, batch: Sequence[Labelled]) -> torch.Tensor:
+    def _measure(self, loss: nn.Module, batch: Sequence[Labelled]) -> torch.Tensor:
         inputs = model_inputs(self._model, batch, self._device)
         reduced = self.precision != "fp32"
         with torch.autocast(self._device.type, DTYPES[self.precision] if reduced else None, enabled=reduced):
-            return torch.stack(batch_loss(self._model.net, inputs, batch, self._recipe.supervision))
+            return loss(inputs, batch)
 
     @torch.no_grad()
     def _validate(self, validation: Samples) -> list[float]:
         """Mean loss and accuracy on each clip's middle window."""
-        size, totals = self._settings.batch_size, torch.zeros(2, device=self._device)
+        size, totals = self._own_batch, torch.zeros(2, device=self._device)
         self._model.net.eval()
-        with closing(validation.read(range(len(validation)), self._workers, size)) as samples:
+        with closing(
+            validation.read(range(ranks.own(), len(validation), ranks.count()), self._workers, size)
+        ) as samples:
             while batch := list(islice(samples, size)):
-                totals += self._measure(batch) * len(batch)
-        return (totals / len(validation)).tolist()
+                totals += self._measure(self._loss, batch) * len(batch)
+        return (np.sum(ranks.gather(totals.tolist()), axis=0) / len(validation)).tolist()

@@ -12,6 +12,17 @@ from gazeprobe.training.recipe import Supervision
 from gazeprobe.training.samples import Labelled
 
 
+class BatchLoss(nn.Module):
+    """``batch_loss`` as a module, since DistributedDataParallel sees only what runs inside ``forward``."""
+
+    def __init__(self, net: nn.Module, supervision: Supervision) -> None:
+        super().__init__()
+        self.net, self.supervision = net, supervision
+
+    def forward(self, inputs: Inputs, batch: Sequence[Labelled]) -> torch.Tensor:
+        return torch.stack(batch_loss(self.net, inputs, batch, self.supervision))
+
+
 def batch_loss(
     net: nn.Module, inputs: Inputs, batch: Sequence[Labelled], supervision: Supervision
 ) -> tuple[torch.Tensor, torch.Tensor]:

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from gazeprobe import limits
-from gazeprobe.data.trackers.columns import read_events, read_frames
 from gazeprobe.data.gaze import Samples, tracked
 from gazeprobe.data.tables import Table
+from gazeprobe.data.trackers.columns import read_events, read_frames
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError
 

@@ -26,7 +26,7 @@ def kind_of(path: Path) -> str | None:
         if path.match(pattern):
             return kind
     reader = table_format(header_of(path, lambda names: table_format(names) is not None))
-    return reader and reader.KIND
+    return reader.KIND if reader else None
 
 
 def gaze_files(folder: Path) -> list[Path]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gazeprobe.data.trackers.clocks import on_video_clock
-from gazeprobe.data.trackers.columns import read_confidence, read_events, read_frames
 from gazeprobe.data.gaze import MAX_GAP_SECONDS, Samples, tracked
 from gazeprobe.data.geometry import inside
 from gazeprobe.data.tables import Table
+from gazeprobe.data.trackers.clocks import on_video_clock
+from gazeprobe.data.trackers.columns import read_confidence, read_events, read_frames
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError
 
@@ -36,9 +36,8 @@ def samples(table: Table, video: Video | None) -> Samples:
     if video is None:
         if "x_norm" not in table:  # pixels mean nothing without the picture's size
             return Samples.unlabelled(frame[:0], np.empty((0, 2)))
-        return Samples(
-            frame, tracked(*map(table.numbers, ("x_norm", "y_norm")), read_confidence(table)), event, labelled
-        )
+        xy = tracked(table.numbers("x_norm"), table.numbers("y_norm"), read_confidence(table))
+        return Samples(frame, xy, event, labelled)
     time = _numbers(table, "time")
     if np.isfinite(time).any() and (video.has_rate or "frame" not in table):
         timed = on_video_clock(time, video)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gazeprobe.data.trackers.clocks import checked_frame_times, during
-from gazeprobe.data.trackers.columns import read_confidence, read_frames
 from gazeprobe.data.gaze import Samples, Status, nearest_frames, tracked
 from gazeprobe.data.tables import Table, read_table
+from gazeprobe.data.trackers.clocks import checked_frame_times, during
+from gazeprobe.data.trackers.columns import read_confidence, read_frames
 from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError
 
