@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from analyses.timing import Timing, machine, rounds_option, timed, work_option, workload
-from gazeprobe.report.text import Table, render_document
+from gazeprobe.display.text import Table, render_document
 
 BASELINE = "captum loop, --windows 10"
 

@@ -8,11 +8,9 @@ from pathlib import Path
 import click
 
 import gazeprobe
-from gazeprobe.pipeline.hitrate import THRESHOLDS
-from gazeprobe.report import tables
-from gazeprobe.report.text import Document, render_document
-
-TABLE_3 = (0.486, 0.481, 0.477, 0.472, 0.467, 0.462, 0.455, 0.447, 0.437, 0.420)
+from gazeprobe.display import tables
+from gazeprobe.display.sections import PUBLISHED
+from gazeprobe.display.text import Document, render_document
 
 
 def study(data: Path, flow_model: Path, gaze_model: Path, out: Path, overwrite: bool) -> Document:
@@ -22,7 +20,7 @@ def study(data: Path, flow_model: Path, gaze_model: Path, out: Path, overwrite: 
     pooling = gazeprobe.pool(model=flow_model, figure=out / "pooling.pdf", **shared)  # type: ignore[arg-type]
     hits = gazeprobe.hitrate(pooling.path, figure=out / "hitrate.pdf", overwrite=overwrite)
     guess = gazeprobe.hitrate(pooling.path, scale="class-softmax", interpolation="nearest")
-    beside = hits.rows.assign(threshold=THRESHOLDS, published=TABLE_3, guess=guess.rows["hit_rate"])
+    beside = hits.rows.assign(published=list(PUBLISHED.values()), guess=guess.rows["hit_rate"])
     columns = {
         "Threshold": tables.Number("threshold", 2),
         "Published %": tables.share("published"),

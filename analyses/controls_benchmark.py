@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from analyses.timing import machine, rounds_option, timed, work_option, workload
-from gazeprobe.report.text import Table, render_document
+from gazeprobe.display.text import Table, render_document
 from gazeprobe.store.reading import open_run
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 import gazeprobe
+from gazeprobe.display.text import Table, interval, number, render_document
 from gazeprobe.errors import GazeprobeError
-from gazeprobe.report.text import Table, interval, number, render_document
 
 _THREE, _FIRST = (1, 2, 3), (1,)
 # For each table, the folds that it is over, and each recipe's published top-1 and mean-class accuracy in percent.

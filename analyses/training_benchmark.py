@@ -10,8 +10,8 @@ import click
 import pandas as pd
 
 from analyses.timing import ROOT, machine, rounds_option, timed, work_option, workload
+from gazeprobe.display.text import Table, render_document
 from gazeprobe.models.description import read_description
-from gazeprobe.report.text import Table, render_document
 
 RECIPES = ("zhang/gaze-cma-res4-res5", "straminsky/lu-rgb")
 _WARM_UP_STEPS = 2

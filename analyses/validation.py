@@ -10,8 +10,8 @@ import click
 import pandas as pd
 
 from analyses import coverage, planted
-from gazeprobe.report import tables
-from gazeprobe.report.text import Document, render_document
+from gazeprobe.display import tables
+from gazeprobe.display.text import Document, render_document
 
 
 @click.command(help=__doc__)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gazeprobe.pipeline.lag import lag
     from gazeprobe.pipeline.overlay import Overlay, overlay
     from gazeprobe.pipeline.pool import pool
+    from gazeprobe.pipeline.report import Report, report
     from gazeprobe.pipeline.saliency import saliency
     from gazeprobe.pipeline.sanity import sanity
     from gazeprobe.pipeline.sensitivity import sensitivity
@@ -35,6 +36,7 @@ __all__ = [
     "HitRate",
     "Model",
     "Overlay",
+    "Report",
     "Trained",
     "ablate",
     "check",
@@ -46,6 +48,7 @@ __all__ = [
     "overlay",
     "pool",
     "quiet",
+    "report",
     "saliency",
     "sanity",
     "sensitivity",
@@ -62,6 +65,7 @@ _HOMES = {name: f"pipeline.{name}" for name in __all__} | {
     "HitRate": "pipeline.hitrate",
     "Model": "models.model",
     "Overlay": "pipeline.overlay",
+    "Report": "pipeline.report",
     "Trained": "pipeline.train",
     "models": "models",
     "quiet": "progress",

@@ -14,8 +14,8 @@ import gazeprobe
 from analyses.tasks import write_table
 from gazeprobe import progress
 from gazeprobe.data.video import FrameReader, probe
-from gazeprobe.report.overlays import GAZE_COLOUR
-from gazeprobe.report.text import Table, render_document
+from gazeprobe.display.overlays import GAZE_COLOUR
+from gazeprobe.display.text import Table, render_document
 from tests.nets import BlobNet, blob_model, wrap
 from tests.studies import blob_study
 from tests.test_store import BUILDER
@@ -125,7 +125,7 @@ def test_the_video_has_every_frame_with_gaze_and_outline_in_place(blobs):
         for picture, point in zip(reader.read(range(33)), 4 * gaze, strict=True):
             ring = np.argwhere(np.abs(picture.astype(int) - GAZE_COLOUR).sum(2) < 170)[:, ::-1] + 0.5
             np.testing.assert_allclose((ring.min(0) + ring.max(0)) / 2, point, atol=2)
-            outline = np.argwhere(picture[20:].min(2) > 190)[:, ::-1] + (0, 20)
+            outline = np.argwhere(picture[20:-20].min(2) > 190)[:, ::-1] + (0, 20)
             assert 20 < np.median(np.hypot(*(outline - point).T)) < 45
 
 

@@ -9,7 +9,7 @@ import gazeprobe
 from analyses.tasks import blob_pictures, write_table
 from gazeprobe.data.sources import read_study
 from gazeprobe.data.video import FrameReader, probe
-from gazeprobe.report.overlays import GAZE_COLOUR
+from gazeprobe.display.overlays import GAZE_COLOUR
 from tests.nets import BlobNet, blob_model, wrap
 from tests.studies import wander, write_video
 

@@ -15,7 +15,7 @@ def _print(analysis: Callable[..., Any], *arguments: Any, format: str, **values:
 
 
 @main.command()
-@options.numbers("--thresholds", "Levels of the scaled map.  [default: 0.50 to 0.95]")
+@options.thresholds
 @options.numbers("--areas", "Cut each frame's map at these shares of the crop instead.")
 @click.option("--by", metavar="NAME", help="action, verb, noun, participant, prediction, position or a column.")
 @options.scoring

@@ -29,18 +29,39 @@ def check(format: str, **values: Any) -> None:
 
 
 @main.command()
-@options.one_model
-@click.option("--out", metavar="FILE", required=True, help="A contact sheet (.png, .jpg) or a video (.mp4).")
+@options.models
+@options.maps
+@click.option("--out", metavar="FILE", required=True, help="A picture (.png, .jpg) or a video (.mp4).")
 @click.option("--clip", metavar="NAME", help="The clip to draw.  [default: the first]")
 @click.option("--threshold", type=float, help="The mask's level.  [default: 0.5]")
 @click.option("--area", type=float, help="The mask's share of the crop, instead.")
 @click.option("--frames", type=int, metavar="N", help="Frames on a contact sheet.  [default: 12]")
+@click.option("--frame", type=int, metavar="N", help="Draw this frame alone, at the video's size.")
 @click.option("--video", metavar="FILE", help="The clip's video, if it has moved.")
 @options.scoring
 @options.overwrite
 def overlay(**values: Any) -> None:
-    """Draw a clip's map, mask outline and gaze on its frames."""
+    """Draw a clip's map, mask outline and gaze on its frames.
+
+    Several RESULTS files, or models, are drawn side by side.
+    """
     show(gazeprobe.overlay(**given(values)).path)
+
+
+@main.command()
+@click.argument("results", nargs=-1, required=True)
+@click.option("--out", metavar="FOLDER", help="For index.html, tables and figures.  [default: reports/RESULTS]")
+@click.option("--frames/--no-frames", default=None, help="Whether the page holds pictures of the recordings.")
+@options.flag("--published", "Add the CMA paper's published row to the table in its layout.")
+@options.thresholds
+@options.scoring
+@options.overwrite
+def report(results: tuple[str, ...], **values: Any) -> None:
+    """Write a page, tables and figures from RESULTS files.
+
+    It holds the hit rate, and every analysis that has been run on them. Prints the page's path.
+    """
+    show(gazeprobe.report(*results, **given(values)).page)
 
 
 @main.command()
@@ -77,7 +98,7 @@ def demo(format: str, **values: Any) -> None:
     )
     click.echo(
         f"\nThe study is generated: these numbers say nothing about real people.\n"
-        f"Pictures: {made.overlay.path.parent}\n\nTry next:\n"
+        f"Report: {made.report.page}\n\nTry next:\n"
         f"  gazeprobe hitrate --model {checkpoint}\n"
         f"  gazeprobe hitrate {results} --areas 0.05,0.1,0.2 --format latex\n"
         f"  gazeprobe hitrate {results} --by noun\n"

@@ -92,18 +92,22 @@ model_pass = _together(
     workers,
 )
 _MODEL = "A checkpoint, a Hugging Face name or folder, or file.py:function."
+maps = click.option(
+    "--maps", metavar="FOLDER", help="In place of a model, maps made elsewhere: CLIP.npy for each clip."
+)
 one_model = _together(
     click.argument("results", required=False),
     click.option("--model", metavar="MODEL", help=_MODEL),
-    click.option("--maps", metavar="FOLDER", help="In place of a model, maps made elsewhere: CLIP.npy for each clip."),
+    maps,
     model_pass,
 )
 models = _together(
     click.argument("results", nargs=-1),
-    click.option("--model", metavar="MODEL", multiple=True, help=f"{_MODEL} Repeat it for each split."),
+    click.option("--model", metavar="MODEL", multiple=True, help=f"{_MODEL} It may be repeated."),
     model_pass,
 )
 results_out = click.option("--out", metavar="FILE.h5", help="Where to store the model pass.  [default: under cache/]")
+thresholds = numbers("--thresholds", "Levels of the scaled map.  [default: 0.50 to 0.95]")
 events = choice("--events", choices.EVENTS, "all admits saccades.")
 interpolation = choice("--interpolation", choices.INTERPOLATIONS, "Between cells.")
 scoring = _together(

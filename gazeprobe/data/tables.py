@@ -34,7 +34,11 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         """A column's stripped cells; blanks if there is no such column."""
-        return [cell.strip() for cell in self.columns[name]] if name in self.columns else [""] * len(self)
+        return (
+            [cell.replace("\0", "").strip() for cell in self.columns[name]]
+            if name in self.columns
+            else [""] * len(self)
+        )
 
     def error(self, row: int, cause: str) -> GazeprobeError:
         """An error that points at a row."""

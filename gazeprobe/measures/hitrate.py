@@ -19,6 +19,7 @@ HEADLINE_AREA = 0.1
 # About this many map values are read for areas, and as many for chance: finely for small runs, quickly for large.
 _BUDGET = 12_000_000
 _FEWEST_DONORS = 512
+_DENSITY_SIDE = 21
 _PER_FRAME = ("auc", "nss", "peak_distance")
 Groups = np.ndarray | slice
 ALL = slice(None)
@@ -79,9 +80,11 @@ class Scores:
         self._own = Tally(group.max() + 1, units.count, 2 * masks + len(_PER_FRAME))
         self._donated = Tally(group.max() + 1, units.count, masks + 1)
         self._each = np.empty((len(gaze), len(_PER_FRAME)))
+        self._map_total = np.zeros(run.grid[1:])
         for frames, rows, own in scored.blocks(group):
             maps, place = frames.maps[rows], (group[own[0]], units.index[own[0]])
             block = measure_block(frames, rows, np.array(thresholds), np.array(areas), crop, interpolation)
+            self._map_total += maps.sum(axis=0)
             mean, deviation = spread_over_crop(maps, scored.scoring.interpolation)
             nss = (block.at_gaze - mean) / np.where(deviation > 0, deviation, np.inf)
             self._each[own] = np.stack([block.auc, nss, np.hypot(*(_peaks(maps) - gaze[own]).T)], axis=1)
@@ -141,6 +144,19 @@ class Scores:
             name: np.clip([one.value, *one.interval()], *bounds[name]) for name, one in self.threshold_free().items()
         }
         return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "ci_low", "ci_high"])
+
+    def density(self) -> pd.DataFrame:
+        """On a grid over the crop: the density of the chosen frames' gaze, with 1 for uniform, and their mean map."""
+        gaze = self.scored.gaze[self.scored.chosen]
+        counts, *_ = np.histogram2d(gaze[:, 1], gaze[:, 0], _DENSITY_SIDE, [(0, 1)] * 2, density=True)
+        # Each cell's gaze is spread by a Gaussian one cell wide, and none of it is lost at the edges.
+        spread = np.exp(-0.5 * np.subtract.outer(*[np.arange(_DENSITY_SIDE)] * 2) ** 2)
+        spread /= spread.sum(axis=0)
+        counts = spread @ counts @ spread.T
+        x, y = (axis.ravel() for axis in np.meshgrid(*[centres(_DENSITY_SIDE)] * 2))
+        points = Points(np.c_[x, y], self._map_total.shape, self.scored.scoring.spatial)
+        mean = points.read(self._map_total[None] / len(gaze))[0]
+        return pd.DataFrame({"x": x, "y": y, "gaze_density": counts.ravel(), "mean_map": mean})
 
     def per_frame(self) -> pd.DataFrame:
         """A row for each source frame, scored or not."""

@@ -1,19 +1,17 @@
 """``gazeprobe ablate``: does the model use its gaze input?"""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gazeprobe.data.substitutes import SHIFT_SECONDS
+from gazeprobe.display import wording
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
 from gazeprobe.measures.paired import Conditions, stream_share
-from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest
+from gazeprobe.pipeline.analysis import Analysis, Inquiry
 from gazeprobe.pipeline.request import Needs, ProbeRequest
-from gazeprobe.report import tables, text, wording
-from gazeprobe.report.text import number
 
 _CONDITIONS = {
     "real": "the recorded gaze",
@@ -21,12 +19,6 @@ _CONDITIONS = {
     "donor": "another clip's gaze, the same person's where possible. Conclude from this row",
     "shifted": f"the recording's gaze {SHIFT_SECONDS} s later",
     "centre": "the median gaze",
-}
-_ANSWERS = {
-    "effect": "The model uses its gaze input",
-    "improves": "The model does better with another clip's gaze than with the real one",
-    "equivalent": "Real gaze is worth no more than the margin to this model",
-    "inconclusive": "These clips cannot tell whether the model uses its gaze input",
 }
 
 
@@ -62,20 +54,10 @@ def ablate(results: PathLike | None = None, *, margin: float = 2.0, seed: int = 
         share = stream_share(inquiry.probed("gaze_logits"), logits) if has_share else np.nan
 
         donor = rows.iloc[2]
-        answer = "There is no other clip whose gaze could stand in, so there is no verdict."
-        if donor["clips"]:
-            answer = f"{_ANSWERS[donor['verdict']]}: with donor gaze, accuracy changes by {tables.change(donor)}."
-        shown: text.Document = [
-            tables.formatted(rows, {"Gaze": "condition", **tables.ACCURACY_CHANGE, "Verdict": "verdict"}),
-            answer,
-            tables.formatted(rows[1:], {"Gaze": "condition", **tables.FLIPS}),
-            f"The gaze stream makes {number(share, percent=True)}% of what varies in the logits." * has_share,
-        ]
         notes = [
             *(f"{name.capitalize()}: {meaning}." for name, meaning in list(_CONDITIONS.items())[1:]),
             f"Equivalent: the 90% interval lies within {margin:g} points of no change.",
             *wording.paired_notes(conditions.units),
         ]
-        draw = partial(forest, rows[1:], "condition", "delta", "Change in accuracy (points)", margin=margin / 100)
         summary = {"verdict": donor["verdict"] if donor["clips"] else None, "gaze_share": share}
-        return inquiry.result("Gaze ablation", rows, summary, shown, notes, draw, margin=margin, seed=seed)
+        return inquiry.result(rows, summary, notes, margin=margin, seed=seed)

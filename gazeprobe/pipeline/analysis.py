@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +12,8 @@ import pandas as pd
 
 from gazeprobe import limits, ranks
 from gazeprobe.data.labels import require_labels
+from gazeprobe.display import text, wording
+from gazeprobe.display.views import VIEWS, View
 from gazeprobe.errors import GazeprobeError, counted
 from gazeprobe.files import PathLike, check_output
 from gazeprobe.measures.accuracy import predictions
@@ -21,7 +22,6 @@ from gazeprobe.measures.scored import Scored
 from gazeprobe.pipeline.request import Needs, find_results
 from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
 from gazeprobe.progress import say
-from gazeprobe.report import text, wording
 from gazeprobe.store.additions import add_tables, read_tables
 from gazeprobe.store.reading import open_run
 
@@ -54,12 +54,11 @@ class Analysis(Drawn):
     notes: list[str]
     warnings: list[str]
     path: Path
-    _shown: text.Document
-    _draw: Callable[..., Any]
+    _view: View
 
     def document(self) -> text.Document:
         """The tables and notes of the formats that people read."""
-        return [self.title, *self.warnings, *self._shown, self.notes]
+        return [self.title, *self.warnings, *self._view.shown, self.notes]
 
     def to_frame(self) -> pd.DataFrame:
         """The rows, then those of any further table, with the summary and warnings repeated on each."""
@@ -77,17 +76,7 @@ class Analysis(Drawn):
 
     def plot(self, axes: "Axes | None" = None) -> Any:
         """Draw the figure, on a new one or on the axes given (two, for ``sanity``), and return the axes."""
-        return self._draw(title=wording.figure_title(self.title, self.warnings), axes=axes)
-
-
-def call_figure(name: str, *arguments: Any, **options: Any) -> Any:
-    """Call one of ``report.figures``, which imports matplotlib only now."""
-    return getattr(import_module("gazeprobe.report.figures"), name)(*arguments, **options)
-
-
-def forest(*arguments: Any, **options: Any) -> Any:
-    """A forest plot."""
-    return call_figure("forest_figure", *arguments, **options)
+        return self._view.draw(title=wording.figure_title(self.title, self.warnings), axes=axes)
 
 
 def take_scoring(options: dict[str, Any]) -> Scoring:
@@ -117,12 +106,15 @@ class Inquiry(ExitStack):
         run: The open results file.
         subject: The model and the data, in words.
         settings: What was run.
+        predictions: The labelled clips' classes.
         warnings: What a reader of any of its numbers must know.
     """
 
-    def __init__(self, name: str, results: PathLike | None, needs: Needs, options: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, results: PathLike | None, needs: Needs, options: dict[str, Any], *, read_only: bool = False
+    ) -> None:
         super().__init__()
-        self._name, self._needs = name, needs
+        self._name, self._needs, self._stores = name, needs, not (read_only or ranks.own())
         self._figure, self._overwrite = options.pop("figure", None), options.pop("overwrite", False)
         self._figure = None if ranks.own() else self._figure
         if self._figure is not None:
@@ -163,7 +155,8 @@ class Inquiry(ExitStack):
             f"{self.settings['model']} on {data.parent.name if data.name == 'manifest.csv' else data.name}"
             f"{f', split {split}' if split else ''}: {counted(len(run.clips), 'clip')}"
         ) + f", {counted(people, 'participant')}" * bool(people)
-        self.warnings = run_warnings(run, predictions(run))
+        self.predictions = predictions(run)
+        self.warnings = run_warnings(run, self.predictions)
         return self
 
     @cached_property
@@ -180,12 +173,9 @@ class Inquiry(ExitStack):
 
     def result(
         self,
-        heading: str,
         rows: pd.DataFrame,
         summary: dict[str, Any],
-        shown: text.Document,
         notes: list[str],
-        draw: Callable[..., Any],
         tables: dict[str, pd.DataFrame] | None = None,
         **settings: Any,
     ) -> Analysis:
@@ -194,23 +184,27 @@ class Inquiry(ExitStack):
             *notes,
             wording.maps_note(self.settings) if "scale" in self.settings else wording.protocol_note(self.settings),
         ]
-        title, settings, tables = f"{heading} of {self.subject}", self.settings | settings, tables or {}
-        result = Analysis(title, rows, tables, summary, settings, notes, self.warnings, self._path, shown, draw)
-        self.keep(result, {"rows": rows, **tables}, settings, summary)
+        settings, tables = self.settings | settings, tables or {}
+        view = VIEWS[self._name]({"rows": rows, **tables}, summary, settings)
+        title = f"{view.heading} of {self.subject}"
+        result = Analysis(title, rows, tables, summary, settings, notes, self.warnings, self._path, view)
+        self.keep(
+            result, {"rows": rows, **tables}, settings, {"summary": summary, "notes": notes, "warnings": self.warnings}
+        )
         return result
 
     def keep(
-        self, result: Drawn, tables: dict[str, pd.DataFrame], settings: dict[str, Any], summary: dict[str, Any]
+        self, result: Drawn, tables: dict[str, pd.DataFrame], settings: dict[str, Any], about: dict[str, Any]
     ) -> None:
         """Once the run is closed, add any tables to its file, and write the figure if one was asked for."""
 
         def store() -> None:
             try:
-                add_tables(self._path, self._name, settings, tables, text.with_nulls({"summary": summary}))
+                add_tables(self._path, self._name, settings, tables, text.with_nulls(about))
             except GazeprobeError as error:  # a file that may only be read can still be analysed
                 say(f"Warning: the result is not stored. {error}")
 
-        self._kept += [store] * bool(tables and not ranks.own())
+        self._kept += [store] * bool(tables and self._stores)
         self._kept += [lambda: result.save_figure(self._figure, overwrite=self._overwrite)] * (self._figure is not None)
 
     def _keep(self, error: type[BaseException] | None, *_: object) -> None:
@@ -221,7 +215,7 @@ class Inquiry(ExitStack):
 def stored(results: PathLike) -> dict[str, pd.DataFrame]:
     """Every table that analyses have stored in a results file, by ``<analysis>-<key>/<table>``.
 
-    Each table's ``attrs`` holds the analysis's ``settings`` and ``summary``.
+    Each table's ``attrs`` holds the analysis's ``settings``, ``summary`` and ``notes``.
     """
     with open_run(Path(results)) as run:
         return read_tables(run.file)

@@ -10,10 +10,10 @@ from gazeprobe import choices
 from gazeprobe.data.gaze import REASONS, Status
 from gazeprobe.data.sources import read_study
 from gazeprobe.data.study import Finding, damaged_videos
+from gazeprobe.display import tables, text
 from gazeprobe.errors import counted, require_choice
 from gazeprobe.files import PathLike
 from gazeprobe.pipeline.request import find_data
-from gazeprobe.report import tables, text
 
 _LISTED = 100
 

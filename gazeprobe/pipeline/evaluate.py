@@ -11,12 +11,12 @@ import pandas as pd
 
 from gazeprobe import ranks
 from gazeprobe.data.labels import require_labels
+from gazeprobe.display import tables, text, views, wording
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike, check_output
 from gazeprobe.measures.accuracy import Predictions, accuracy_table, predictions
-from gazeprobe.pipeline.request import RECORDED, Needs, find_results
+from gazeprobe.pipeline.request import RECORDED, Needs, find_results, listed
 from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
-from gazeprobe.report import tables, text, wording
 from gazeprobe.store.reading import Run, open_run
 
 if TYPE_CHECKING:
@@ -71,10 +71,10 @@ class Evaluation(Drawn):
 
     def plot(self, axes: "Axes | None" = None) -> "Axes":
         """Draw the confusion matrix, each row as shares of its class's clips."""
-        from gazeprobe.report.figures import confusion_figure
-
         last = self.rows.iloc[-1]
-        return confusion_figure(self.confusion, f"{last['model']}, {last['split'] or 'all clips'}", axes)
+        return views.figure("confusion", self.confusion)(
+            title=f"{last['model']}, {last['split'] or 'all clips'}", axes=axes
+        )
 
 
 def evaluate(
@@ -98,7 +98,7 @@ def evaluate(
         overwrite: Let ``out`` and ``figure`` replace files that exist.
         **options: As for ``hitrate``; but ``windows`` is by default the model's own protocol.
     """
-    files, models = _listed(results), _listed(model)
+    files, models = listed(results), listed(model)
     if out is not None and len(models) > 1:
         raise GazeprobeError("--out holds one model's pass. Leave it out to evaluate several.")
     figure = None if ranks.own() else figure
@@ -116,10 +116,6 @@ def evaluate(
     if figure is not None:
         result.save_figure(figure, overwrite=overwrite)
     return result
-
-
-def _listed(given: object) -> list[Any]:
-    return (list(given) or [None]) if isinstance(given, list | tuple) else [given]
 
 
 def _evaluate(runs: list[Run]) -> Evaluation:

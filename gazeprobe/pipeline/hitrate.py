@@ -1,6 +1,6 @@
 """``gazeprobe hitrate``: does gaze fall where the model finds its evidence?"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from gazeprobe.display import tables, text, views, wording
 from gazeprobe.files import PathLike
-from gazeprobe.measures.accuracy import accuracy, predictions
+from gazeprobe.measures.accuracy import accuracy
 from gazeprobe.measures.breakdown import break_down
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores, disc_hit_rates
-from gazeprobe.pipeline.analysis import Inquiry, call_figure, forest, fractions
+from gazeprobe.pipeline.analysis import Inquiry, fractions
 from gazeprobe.pipeline.request import Needs
 from gazeprobe.pipeline.result import Drawn
-from gazeprobe.report import tables, text, wording
 
 if TYPE_CHECKING:
     from gazeprobe.models.model import Model
@@ -40,6 +40,7 @@ class HitRate(Drawn):
         summary: ``value``, ``ci_low`` and ``ci_high`` of the threshold-free scores and of accuracy.
         frames: The number of frames in ``total``, ``scored``, and left out for each reason.
         per_frame: A row for each frame: its outcome, gaze as fractions of the crop, and threshold-free scores.
+        density: On a grid of ``x`` and ``y`` over the crop: ``gaze_density`` (1 is uniform) and the ``mean_map``.
         settings: What was run and how it was scored.
         warnings: What a reader of the numbers must know.
         path: The results file.
@@ -53,6 +54,7 @@ class HitRate(Drawn):
     summary: pd.DataFrame
     frames: pd.Series
     per_frame: pd.DataFrame
+    density: pd.DataFrame
     settings: dict[str, Any]
     warnings: list[str]
     path: Path
@@ -112,11 +114,12 @@ class HitRate(Drawn):
         """
         title = wording.figure_title(self.title, self.warnings)
         if self.groups is None:
-            return call_figure("hit_rate_figure", self.by_threshold, self.by_area, title, axes)
-        first = self.groups.drop_duplicates("group")
-        named = first.assign(group=first["group"] + first["frames"].map(" ({:,} frames)".format))
-        label = f"Excess at {tables.mask_name(first.iloc[0])} (points)"
-        return forest(named, "group", "excess", label, bounds="excess_", title=title, axes=axes)
+            return views.figure("hit_rate", self.by_threshold, self.by_area)(title=title, axes=axes)
+        return views.VIEWS["breakdown"]({"rows": self.groups}, {}, self.settings).draw(title=title, axes=axes)
+
+    def plot_density(self, axes: Any = None) -> Any:
+        """Draw the mean gaze density beside the mean map, on a new figure or on two given axes. Returns the axes."""
+        return views.figure("density", self.density)(title=wording.figure_title(self.title, self.warnings), axes=axes)
 
 
 def hitrate(
@@ -140,7 +143,7 @@ def hitrate(
 
     Args:
         results: A results file to score again, in place of ``model`` and ``data``.
-        model: A ``Model``, a gazeprobe checkpoint, a Hugging Face name or folder, or ``file.py:function``.
+        model: A ``Model``, a checkpoint, a Hugging Face name or folder, or ``file.py:function``.
         data: A manifest, an EGTEA Gaze+ folder or a tracker's recording.
         thresholds: Levels of the scaled map, from 0 to 1. By default 0.50 to 0.95, unless ``areas`` is given.
         areas: Shares of the crop at which to cut each frame's map instead.
@@ -153,52 +156,49 @@ def hitrate(
         out: Where to store the model pass. By default under ``cache/``, named by its fingerprint.
         figure: Also write the figure here.
         overwrite: Let ``out`` and ``figure`` replace files that exist.
-        **options: The model pass's other options (see ``gazeprobe.pipeline.request.Request``): ``split``,
-            ``classes``, ``method``, ``windows``, ``gaze_input``, ``flow``, ``other_flow``, ``device``,
-             ``precision``, ``batch_size``,
-            ``workers``, ``gaze_offset`` and ``skip_missing``.
+        **options: The model pass's other options (see ``gazeprobe.pipeline.request.Request``): ``maps``,
+            ``settings``, ``split``, ``classes``, ``method``, ``windows``, ``gaze_input``, ``flow``, ``other_flow``,
+            ``device``, ``precision``, ``batch_size``, ``workers``, ``gaze_offset`` and ``skip_missing``.
 
     Raises:
         GazeprobeError: For bad input, with the file, the cause and the remedy.
     """
     asked_areas = [] if areas is None else fractions("areas", areas, zero=False)
-    levels = list(THRESHOLDS) if thresholds is None else fractions("thresholds", thresholds, zero=True)
+    levels = [] if thresholds is None else fractions("thresholds", thresholds, zero=True)
     needs = Needs(Scoring(target, scale, interpolation, events), by=by)
     options |= {"model": model, "data": data, "out": out, "figure": figure, "overwrite": overwrite}
     with Inquiry("breakdown", results, needs, options) as inquiry:
-        run, scored, groups = inquiry.run, inquiry.scored, None
-        scores = Scores(scored, levels, sorted({*CURVE_AREAS, *asked_areas}))
-        table = scores.table()
-        table["disc_hit_rate"] = disc_hit_rates(scored.gaze[scored.chosen], table["area"].to_numpy())
-        by_threshold, by_area = table[: len(levels)], table[len(levels) :].reset_index(drop=True)
-        parts = [by_threshold] if thresholds is not None or areas is None else []
-        rows = pd.concat(parts + [by_area[by_area["area"] == area] for area in asked_areas], ignore_index=True)
-        summary = scores.summary()
-        for name, value in zip(("accuracy", "mean_class_accuracy"), accuracy(predictions(run)), strict=True):
-            summary.loc[name] = [value, np.nan, np.nan]
-        settings = inquiry.settings | {
-            "recordings_without_events": sum(not track.labels_fixations for track in run.tracks.values()),
-            "null": wording.null_name(scores.donors),
-            "interval_unit": scored.units.kind,
-            "interval_units": scored.units.count,
-        }
-        if by:
-            masks = ([], asked_areas or [HEADLINE_AREA]) if thresholds is None else (levels, asked_areas)
-            groups, units = break_down(scored, by, *masks)
-            settings |= {"by": by, "by_masks": masks, "by_interval_unit": units.kind}
-        frames, per_frame = pd.Series(scored.counts), scores.per_frame()
-        result = HitRate(
-            inquiry.subject,
-            rows,
-            by_threshold,
-            by_area,
-            groups,
-            summary,
-            frames,
-            per_frame,
-            settings,
-            inquiry.warnings,
-            run.path,
-        )
-        inquiry.keep(result, {} if groups is None else {"rows": groups}, settings, {})
+        result = measure_hit_rate(inquiry, levels, asked_areas, by)
+        stored = {} if result.groups is None else {"rows": result.groups}
+        inquiry.keep(result, stored, result.settings, {"summary": {}, "notes": [wording.maps_note(result.settings)]})
         return result
+
+
+def measure_hit_rate(
+    inquiry: Inquiry, thresholds: list[float], areas: Sequence[float] = (), by: str | None = None
+) -> HitRate:
+    """The hit rate of an open run, at the masks asked for; without any, at the usual thresholds."""
+    run, scored, groups, levels = inquiry.run, inquiry.scored, None, thresholds or list(THRESHOLDS)
+    scores = Scores(scored, levels, sorted({*CURVE_AREAS, *areas}))
+    table = scores.table()
+    table["disc_hit_rate"] = disc_hit_rates(scored.gaze[scored.chosen], table["area"].to_numpy())
+    by_threshold, by_area = table[: len(levels)], table[len(levels) :].reset_index(drop=True)
+    parts = [by_threshold] if thresholds or not areas else []
+    rows = pd.concat(parts + [by_area[by_area["area"] == area] for area in areas], ignore_index=True)
+    summary = scores.summary()
+    for name, value in zip(("accuracy", "mean_class_accuracy"), accuracy(inquiry.predictions), strict=True):
+        summary.loc[name] = [value, np.nan, np.nan]
+    settings = inquiry.settings | {
+        "recordings_without_events": sum(not track.labels_fixations for track in run.tracks.values()),
+        "null": wording.null_name(scores.donors),
+        "interval_unit": scored.units.kind,
+        "interval_units": scored.units.count,
+    }
+    if by:
+        masks = (thresholds, list(areas) or [HEADLINE_AREA] * (not thresholds))
+        groups, units = break_down(scored, by, *masks)
+        settings |= {"by": by, "by_masks": masks, "by_interval_unit": units.kind}
+    frames = (pd.Series(scored.counts), scores.per_frame(), scores.density())
+    return HitRate(
+        inquiry.subject, rows, by_threshold, by_area, groups, summary, *frames, settings, inquiry.warnings, run.path
+    )

@@ -1,16 +1,14 @@
 """``gazeprobe pool``: does pooling by the CAM, or by gaze, help?"""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from gazeprobe.display import wording
 from gazeprobe.files import PathLike
 from gazeprobe.measures.paired import Conditions, paired_interval
-from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest
+from gazeprobe.pipeline.analysis import Analysis, Inquiry
 from gazeprobe.pipeline.request import Needs, ProbeRequest
-from gazeprobe.report import tables, text, wording
-from gazeprobe.report.text import number
 
 _WEIGHTINGS = {
     "plain": "",
@@ -56,20 +54,7 @@ def pool(results: PathLike | None = None, *, seed: int = 0, **options: Any) -> A
         )
         leaks = paired_interval(wins.astype(int) - before, conditions.units.index)[0] > 0
         summary = {"decoy_wins": wins.mean(), "decoy_wins_plain": before.mean(), "leaks": leaks}
-        check = (
-            f"Leak check: a wrong class, drawn at random, wins {number(wins.mean(), percent=True)}% of clips when its "
-            f"own CAM weights the pooling, against {number(before.mean(), percent=True)}% under plain pooling."
-        ) + " So a class's CAM favours that class, right or wrong, and a gain under true-cam is no evidence." * leaks
-        columns = {"Weights": "weighting", **tables.ACCURACY_CHANGE, "Uses the label": "uses_label"}
-        shown: text.Document = [
-            tables.formatted(rows, columns | {"Windows unweighted": "windows_pooled_plainly"}),
-            check,
-        ]
         notes = [f"{name.capitalize()}: {meaning}." for name, meaning in list(_WEIGHTINGS.items())[1:]]
         if not inquiry.run.has(f"{probe.name}/label-free"):
             notes.append("Label-free needs a linear head, which this model does not have.")
-        labelled = rows.assign(weighting=rows["weighting"].replace("true-cam", "true-cam (uses the label)"))[1:]
-        draw = partial(forest, labelled, "weighting", "delta", "Change in accuracy from plain pooling (points)")
-        return inquiry.result(
-            "Weighted pooling", rows, summary, shown, notes + wording.paired_notes(conditions.units), draw, seed=seed
-        )
+        return inquiry.result(rows, summary, notes + wording.paired_notes(conditions.units), seed=seed)

@@ -20,6 +20,7 @@ from gazeprobe.progress import say
 if TYPE_CHECKING:
     from gazeprobe.models.loading import ModelSource
     from gazeprobe.models.model import Model
+    from gazeprobe.store.reading import Run
 
 DATA_VARIABLE = "GAZEPROBE_DATA"
 RECORDED = "recorded"
@@ -140,6 +141,23 @@ def find_data(data: PathLike | None, source: "ModelSource | None" = None) -> Pat
         say(f"Data: {source.about.data}, as recorded in {source.name}")
         return source.about.data
     raise GazeprobeError(f"No data is named. Pass --data, or set {DATA_VARIABLE}.")
+
+
+def listed(given: object) -> list[Any]:
+    """An option that takes one value or several, as a list; ``[None]`` for none."""
+    return (list(given) or [None]) if isinstance(given, list | tuple) else [given]
+
+
+def flattened(results: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
+    """Results files, given one by one or in lists."""
+    return [Path(path).expanduser() for given in results for path in listed(given) if path is not None]
+
+
+def run_names(runs: Sequence["Run"], *, by_file: bool = False) -> list[str]:
+    """Names that tell runs apart: their models', else their files'."""
+    models, paths = [run.provenance["model"] for run in runs], [run.path for run in runs]
+    offered = [models, [path.stem for path in paths], [f"{path.parent.name}/{path.stem}" for path in paths]][by_file:]
+    return next((names for names in offered if len(set(names)) == len(runs)), list(map(str, paths)))
 
 
 def flag(option: str) -> str:

@@ -4,12 +4,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from gazeprobe.display.text import Result
 from gazeprobe.errors import counted
 from gazeprobe.files import PathLike, check_output
 from gazeprobe.measures.accuracy import Predictions, accuracy
-from gazeprobe.report.text import Result
 from gazeprobe.store.reading import Run
 
 FIGURE_ENDINGS = (".png", ".pdf", ".svg")
@@ -24,10 +22,10 @@ class Drawn(Result, ABC):
 
     def save_figure(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write ``plot``'s figure as PNG, PDF or SVG."""
-        from gazeprobe.report.figures import save_figure
+        from gazeprobe.display.style import save
 
         check_output(Path(path), FIGURE_ENDINGS, overwrite=overwrite)
-        save_figure(np.ravel(self.plot())[0], Path(path))
+        save(self.plot, [Path(path)])
 
 
 def run_warnings(run: Run, found: Predictions) -> list[str]:

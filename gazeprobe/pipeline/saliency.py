@@ -1,15 +1,12 @@
 """``gazeprobe saliency``: the map scored as a prediction of gaze, by the measures of the EGTEA literature."""
 
-from functools import partial
 from typing import Any
 
+from gazeprobe.display import wording
 from gazeprobe.files import PathLike
 from gazeprobe.measures.saliency import SIDE, saliency_scores
-from gazeprobe.pipeline.analysis import Analysis, Inquiry, call_figure, fractions, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, fractions, take_scoring
 from gazeprobe.pipeline.request import Needs
-from gazeprobe.report import tables, wording
-
-_NAMES = ["F1", "Precision", "Recall", "Angular error, degrees"]
 
 
 def saliency(results: PathLike | None = None, *, threshold: float | None = None, **options: Any) -> Analysis:
@@ -47,15 +44,5 @@ def saliency(results: PathLike | None = None, *, threshold: float | None = None,
             "Papers that choose the threshold on their test set, or use a coarser grid, give other F1s.",
             wording.interval_note(units.kind, units.count),
         ]
-        shown = [
-            tables.formatted(
-                rows.assign(measure=_NAMES), {"Measure": "measure", **tables.with_interval("Value", "value", 3)}
-            )
-        ]
-        summary, draw = (
-            dict(zip(rows["measure"], rows["value"], strict=True)),
-            partial(call_figure, "saliency_figure", curve),
-        )
-        return inquiry.result(
-            "Gaze prediction", rows, summary, shown, notes, draw, tables={"curve": curve}, threshold=threshold
-        )
+        summary = dict(zip(rows["measure"], rows["value"], strict=True))
+        return inquiry.result(rows, summary, notes, {"curve": curve}, threshold=threshold)

@@ -1,20 +1,19 @@
 """``gazeprobe sanity``: do the maps depend on the model and the class, and mark what the model uses?"""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from gazeprobe.choices import MASKED_AREA
+from gazeprobe.display import wording
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike
 from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores
 from gazeprobe.measures.paired import Conditions
 from gazeprobe.measures.scored import Scored, similarity
-from gazeprobe.pipeline.analysis import Analysis, Inquiry, call_figure, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, take_scoring
 from gazeprobe.pipeline.request import Needs, ProbeRequest
-from gazeprobe.report import tables, text, wording
 
 
 def sanity(results: PathLike | None = None, *, seed: int = 0, **options: Any) -> Analysis:
@@ -46,20 +45,10 @@ def sanity(results: PathLike | None = None, *, seed: int = 0, **options: Any) ->
 
         conditions, regions = Conditions(run, run.read("logits")), ("most-active", "least-active", "elsewhere")
         masking = pd.DataFrame([{"masked": name, **conditions.row(inquiry.probed(name))} for name in regions])
-        columns: tables.Columns = {"Maps": "maps", "Correlation": tables.Number("correlation", 2)}
-        columns |= tables.with_interval("Excess at 10%", "excess", bounds="excess_", percent=True, signed=True)
-        shown: text.Document = [
-            tables.formatted(rows, columns | {"Frames": "frames"}),
-            "Agreement with gaze that survives random weights comes from the video, not from what the model learned. "
-            "Agreement that survives a wrong class is not about the action.",
-            tables.formatted(masking, {"Masked": "masked", **tables.ACCURACY_CHANGE, **tables.LOG_PROBABILITY}),
-            "A faithful map loses more when its most active region is masked than either other region.",
-        ]
         notes = [
             "Correlation: Pearson's, over a frame's cells, with the real map, averaged over frames.",
             f"Masking sets {MASKED_AREA:.0%} of each frame to the mean colour, by the map of the window's own top "
             "class. Elsewhere is the most active mask, moved to a random place.",
             *wording.paired_notes(conditions.units),
         ]
-        draw = partial(call_figure, "sanity_figure", rows, masking)
-        return inquiry.result("Sanity checks", rows, {}, shown, notes, draw, tables={"masking": masking}, seed=seed)
+        return inquiry.result(rows, {}, notes, {"masking": masking}, seed=seed)

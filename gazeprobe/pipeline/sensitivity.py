@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from gazeprobe import choices
+from gazeprobe.display import wording
 from gazeprobe.files import PathLike
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.measures.hitrate import HEADLINE_AREA, Scores
 from gazeprobe.measures.scored import Scored
-from gazeprobe.pipeline.analysis import Analysis, Inquiry, forest, fractions, take_scoring
+from gazeprobe.pipeline.analysis import Analysis, Inquiry, fractions, take_scoring
 from gazeprobe.pipeline.request import Needs
-from gazeprobe.report import tables, wording
-from gazeprobe.report.text import number
 from gazeprobe.store.reading import Run
 
 
@@ -39,7 +37,7 @@ def sensitivity(
         base, found = Scores(inquiry.scored, [0.5], [HEADLINE_AREA]), []
         for choice, value, scoring in _variants(inquiry.run, inquiry.scored.scoring, errors):
             row: dict[str, Any] = {"choice": choice, "value": value, "frames": 0}
-            scored = Scored.of(inquiry.run, scoring)
+            scored = base.scored if choice == "baseline" else Scored.of(inquiry.run, scoring)
             if scored.chosen.any():
                 scores = base if choice == "baseline" else Scores(scored, [0.5], [HEADLINE_AREA])
                 half, headline = scores.table().to_dict("records")
@@ -57,20 +55,6 @@ def sensitivity(
             for name, span in spans.items()
             for end, value in zip(("lowest", "highest"), span, strict=True)
         }
-        excess, half = ([number(value, percent=True) for value in span] for span in spans.values())
-        answer = (
-            f"Over these choices, the excess at 10% area runs from {excess[0]} to {excess[1]} points, "
-            f"and the hit rate at threshold 0.5 from {half[0]}% to {half[1]}%."
-        )
-        named = rows.assign(choice=(rows["choice"] + " " + rows["value"]).str.strip())
-        columns = {
-            "Choice": "choice",
-            "Excess at 10%": tables.points("excess"),
-            **tables.with_interval("Change", "change", percent=True, signed=True),
-            "Hit % at 0.5": tables.Number("hit_rate_at_half", percent=True),
-            "Its area %": tables.Number("area_at_half", percent=True),
-            "Frames": "frames",
-        }
         notes = [
             "Baseline: " + ", ".join(f"{name} {value}" for name, value in base.scored.scoring.options().items()) + ".",
             "A scale that keeps the order of a frame's cells cannot move a mask of fixed area.",
@@ -78,12 +62,7 @@ def sensitivity(
             "Gaze error: each recording's gaze is moved that share of the picture's width, in a random direction.",
             wording.interval_note(base.scored.units.kind, base.scored.units.count),
         ]
-        draw = partial(
-            forest, named, "choice", "excess", "Excess at 10% area (points)", bounds="excess_", line=rows["excess"][0]
-        )
-        return inquiry.result(
-            "Sensitivity", rows, summary, [tables.formatted(named, columns), answer], notes, draw, gaze_errors=errors
-        )
+        return inquiry.result(rows, summary, notes, gaze_errors=errors)
 
 
 def _variants(run: Run, base: Scoring, errors: list[float]) -> Iterator[tuple[str, str, Scoring]]:

@@ -211,10 +211,10 @@ def _fit(
 
 
 def _write_log(trainer: "Trainer", trained: Trained) -> None:
-    from gazeprobe.report.figures import curves_figure, save_figure
+    from gazeprobe.display import figures, style
     from gazeprobe.training.loop import LOG_COLUMNS
 
     log = pd.DataFrame(trainer.log, columns=LOG_COLUMNS, dtype=float).astype({"step": int})
     with replacing(trained.folder / "log.csv") as scratch:
         log.to_csv(scratch, index=False)
-    save_figure(curves_figure(log, trained.folder.name)[0], trained.curves)
+    style.save(lambda: figures.curves(log, title=trained.folder.name), [trained.curves])

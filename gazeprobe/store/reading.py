@@ -13,9 +13,10 @@ import numpy as np
 from gazeprobe.data.gaze import Track
 from gazeprobe.data.geometry import Crop
 from gazeprobe.data.study import UNKNOWN_RATE, Clip
+from gazeprobe.data.video import Video, probe
 from gazeprobe.data.windows import Segment
 from gazeprobe.errors import GazeprobeError
-from gazeprobe.files import find_recorded
+from gazeprobe.files import PathLike, find_recorded
 from gazeprobe.store import layout
 
 
@@ -112,6 +113,20 @@ class Run:
         """Where a clip's video is now, and its size in bytes when the model saw it."""
         path = find_recorded(self._clips["video"][clip], self._clips["video_relative"][clip], self.path)
         return path, self._clips["video_bytes"][clip]
+
+    def open_video(self, clip: int, moved: PathLike | None = None) -> Video:
+        """A clip's video, at its recorded place or where it has ``moved``; an error unless the model saw that one."""
+        recorded, size = self.video(clip)
+        path = recorded if moved is None else Path(moved).expanduser()
+        if not path.exists():
+            raise GazeprobeError(
+                f"{path}, the video of clip {self.clips[clip].name!r}, is not there. Name it with --video."
+            )
+        own, track = self.clips[clip], self.tracks[self.clips[clip].recording]
+        video = probe(path, 1 / track.frame_seconds)
+        if video.stamp[0] != size or len(video) < own.video_start + own.length:
+            raise GazeprobeError(f"{path} is not the file that the model saw: its size differs. Run the model again.")
+        return video
 
 
 def read_column(dataset: h5py.Dataset) -> list[Any]:

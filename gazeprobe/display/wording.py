@@ -34,7 +34,7 @@ METHODS = {
 }
 CIRCULAR = "Circular: the model was shown the gaze that its maps are scored against."
 WILSON = "Where Wilson's interval over clips reaches further, an interval is widened to it."
-_SCALES = {
+SCALES = {
     "frame": "min-max scaled in each frame",
     "clip": "min-max scaled in each clip",
     "sigmoid": "scaled by a sigmoid",
@@ -59,6 +59,15 @@ def null_name(donors: Counter[str]) -> str | None:
     )
 
 
+def hit_verdict(row: Any) -> str:
+    """What a row's interval of the excess allows one to say."""
+    if row["excess_ci_low"] > 0:
+        return "More often than chance."
+    if row["excess_ci_high"] < 0:
+        return "Less often than chance."
+    return "These data cannot tell it from chance."
+
+
 def protocol(settings: dict[str, Any]) -> str:
     """The windows and, if there is any, the flow."""
     windows, flow = settings["windows"], settings["flow"]
@@ -80,7 +89,7 @@ def protocol_note(settings: dict[str, Any]) -> str:
 
 def maps_note(settings: dict[str, Any]) -> str:
     """How the maps were made and read."""
-    reading = f"{_SCALES[settings['scale']]}, {settings['interpolation']} interpolation"
+    reading = f"{SCALES[settings['scale']]}, {settings['interpolation']} interpolation"
     if settings["method"] == SUPPLIED:
         return f"Maps: made elsewhere, {'×'.join(map(str, settings['grid'][1:]))} cells a frame, {reading}."
     explained = f" of the {settings['target']} class at {', '.join(settings['layer'])}" * (

@@ -1,5 +1,6 @@
-"""Tables and notes as terminal text, Markdown, LaTeX, CSV and JSON. Users' text stays text in each."""
+"""Tables and notes as terminal text, Markdown, LaTeX, HTML, CSV and JSON. Users' text stays text in each."""
 
+import html
 import io
 import json
 import math
@@ -25,7 +26,7 @@ _WIDTH = 100
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "×": r"$\times$", "−": "$-$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "×": r"$\times$", "−": "$-$"}
 )
 
 
@@ -62,16 +63,24 @@ class Result(ABC):
         if format == "json":
             return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
         if format == "csv":
-            return self.to_frame().map(_not_formula).to_csv(index=False, lineterminator="\n")
+            return to_csv(self.to_frame())
         return render_document(self.document(), format)
 
     def __repr__(self) -> str:
         return self.to_text()
 
+    def _repr_html_(self) -> str:
+        return render_document(self.document(), "html")
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """A table in which no text can pass for a spreadsheet's formula."""
+    return table.map(_not_formula).to_csv(index=False, lineterminator="\n")
+
 
 def render_document(document: Document, format: str) -> str:
-    """Tables and notes as ``table``, ``markdown`` or ``latex``."""
-    block = {"table": _plain, "markdown": _markdown, "latex": _latex}[format]
+    """Tables and notes as ``table``, ``markdown``, ``latex`` or ``html``."""
+    block = {"table": _plain, "markdown": _markdown, "latex": _latex, "html": _html}[format]
     return "\n\n".join(block(part) for part in document if part) + "\n"
 
 
@@ -145,3 +154,16 @@ def _latex(part: Table | str | list[str]) -> str:
     if isinstance(part, str):
         return rf"\noindent {escape(part)}\medskip"
     return "\n".join([r"\begin{itemize}", *(rf"\item {escape(item)}" for item in part), r"\end{itemize}"])
+
+
+def _html(part: Table | str | list[str]) -> str:
+    def each(tag: str, texts: Sequence[str]) -> str:
+        # The span keeps a notebook from typesetting what stands between dollar signs.
+        cells = (html.escape(_one_line(text)).replace("$", "<span>$</span>") for text in texts)
+        return "".join(f"<{tag}>{cell}</{tag}>" for cell in cells)
+
+    if isinstance(part, Table):
+        rows = "".join(f"<tr>{each('td', row)}</tr>" for row in part.rows)
+        head = f"<thead><tr>{each('th', part.headings)}</tr></thead>"
+        return f'<div class="table"><table>{head}<tbody>{rows}</tbody></table></div>'
+    return each("p", [part]) if isinstance(part, str) else f"<ul>{each('li', part)}</ul>"

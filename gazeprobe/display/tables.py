@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeprobe.report import wording
-from gazeprobe.report.text import UNKNOWN, Table, interval, number
+from gazeprobe.display import wording
+from gazeprobe.display.text import UNKNOWN, Table, interval, number
 
 # Each measure's name, its digits, and whether it is shown in percent.
 MEASURES = {
@@ -98,18 +98,24 @@ def formatted(rows: pd.DataFrame, columns: Mapping[str, str | Number]) -> Table:
     )
 
 
-def change(row: pd.Series) -> str:
-    """A change in accuracy with its interval, in words."""
-    return f"{points('delta').of(row)} points {interval(row['ci_low'], row['ci_high'], percent=True, signed=True)}"
+def change(row: pd.Series, name: str = "delta", bounds: str = "") -> str:
+    """A difference with its interval, in words."""
+    limits = Number(bounds, percent=True, signed=True, interval=True).of(row)
+    return (
+        "unknown" if pd.isna(row.get(name)) else f"{points(name).of(row)} points {limits}".removesuffix(f" {UNKNOWN}")
+    )
 
 
-def _threshold(value: float) -> str:
+def threshold_name(value: float) -> str:
+    """``0.50``, or all the digits that it has."""
     return "by area" if pd.isna(value) else f"{value:.2f}" if round(value, 2) == value else f"{value:g}"
 
 
 def mask_name(row: pd.Series) -> str:
     """``10% area`` or ``threshold 0.50``."""
-    return f"{100 * row['area']:g}% area" if pd.isna(row["threshold"]) else f"threshold {_threshold(row['threshold'])}"
+    return (
+        f"{100 * row['area']:g}% area" if pd.isna(row["threshold"]) else f"threshold {threshold_name(row['threshold'])}"
+    )
 
 
 def rows_table(rows: pd.DataFrame) -> Table:
@@ -121,7 +127,12 @@ def rows_table(rows: pd.DataFrame) -> Table:
         **_EXCESS,
         "Disc %": share("disc_hit_rate"),
     }
-    return formatted(rows.assign(threshold=rows["threshold"].map(_threshold)), columns)
+    return formatted(rows.assign(threshold=rows["threshold"].map(threshold_name)), columns)
+
+
+def area_table(rows: pd.DataFrame) -> Table:
+    """The same for rows that are all at fixed areas."""
+    return formatted(rows, {"Area %": share("area"), **_HIT_RATE, **_EXCESS, "Disc %": share("disc_hit_rate")})
 
 
 def breakdown(groups: pd.DataFrame, settings: Mapping[str, Any]) -> list[Table | str]:

@@ -1,4 +1,4 @@
-"""Draws a map, its mask's outline and gaze on frames, and lays them out as a contact sheet."""
+"""Draws a map, its mask's outline and gaze on frames, and lays them out side by side or as a contact sheet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +12,11 @@ from PIL import Image, ImageDraw, ImageFont
 from gazeprobe.data.geometry import Crop
 
 GAZE_COLOUR = (0, 255, 255)
-_HEAT = Image.fromarray(matplotlib.colormaps["inferno"](np.arange(256), bytes=True)[None, :, :3]).tobytes()
+# Each level's colour, and its opacity: the low parts of a map leave the picture clear.
+HEAT = matplotlib.colormaps["inferno"](np.arange(256), bytes=True)
+HEAT[:, 3] = 25 + np.arange(256) ** 2 * 135 // 255**2
 _RESAMPLING = {"linear": Image.Resampling.BILINEAR, "nearest": Image.Resampling.NEAREST}
-_PAPER, _INK = (255, 255, 255), (25, 25, 25)
+_PAPER, _INK, _TRAIL = (255, 255, 255), (25, 25, 25), (60, 120, 255)
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,16 @@ class Marks:
     Attributes:
         map: (H, W) values from 0 to 1 over the crop; None for no usable map.
         level: The value at which the mask begins.
-        gaze: (x, y) as fractions of the picture; NaN for none.
-        caption: A line of text.
+        trail: (N, 2) gaze as fractions of the picture, this frame's last; NaN for none.
+        caption: Text for the top.
+        labels: Text for the bottom.
     """
 
     map: np.ndarray | None
     level: float
-    gaze: np.ndarray
+    trail: np.ndarray
     caption: str
+    labels: str
 
 
 @lru_cache
@@ -47,23 +51,38 @@ def draw(picture: np.ndarray, marks: Marks, crop: Crop, interpolation: str) -> I
     if marks.map is not None:
         size = (right - left, bottom - top)
         values = np.asarray(Image.fromarray(marks.map.astype(np.float32)).resize(size, _RESAMPLING[interpolation]))
-        heat = Image.fromarray((values * 255).astype(np.uint8))
-        opacity = heat.point([25 + value**2 * 135 // 255**2 for value in range(256)])
-        heat.putpalette(_HEAT)
-        image.paste(heat.convert("RGB"), (left, top), opacity)
-        image.paste(_PAPER, (left, top), Image.fromarray(_outline(values >= marks.level, line)))
+        layer = HEAT.view(np.uint32)[:, 0].take((values * 255).astype(np.uint8))
+        layer[_outline(values >= marks.level, line)] = 2**32 - 1  # opaque white
+        heat = Image.frombuffer("RGBA", size, layer.data, "raw", "RGBA", 0, 1)
+        image.paste(heat, (left, top), heat)
 
     pen = ImageDraw.Draw(image, "RGBA")
     pen.rectangle((left, top, right - 1, bottom - 1), outline=(255, 255, 255, 110), width=1)
-    if np.isfinite(marks.gaze).all():
-        x, y = marks.gaze * image.size - 0.5
+    *earlier, gaze = marks.trail * image.size - 0.5
+    for age, point in enumerate(earlier, 1):
+        if np.isfinite(point).all():
+            pen.circle(tuple(point), 2 * line, (*_TRAIL, 80 + 175 * age // len(earlier)))
+    if np.isfinite(gaze).all():
         radius = max(6, min(image.size) / 36)
-        pen.circle((x, y), radius + 1, outline=(0, 0, 0), width=line + 3)
-        pen.circle((x, y), radius, outline=GAZE_COLOUR, width=line + 1)
+        pen.circle(tuple(gaze), radius + 1, outline=(0, 0, 0), width=line + 3)
+        pen.circle(tuple(gaze), radius, outline=GAZE_COLOUR, width=line + 1)
     text = max(11, min(image.size) // 26)
-    pen.rectangle((0, 0, _font(text).getlength(marks.caption) + text, text * 1.6), fill=(0, 0, 0, 170))
-    pen.text((text / 2, text * 0.8), marks.caption, fill=_PAPER, font=_font(text), anchor="lm")
+    for words, at_bottom in ((marks.caption, False), (marks.labels, True)):
+        strip = _strip(words, text, image.width)
+        image.paste(strip, (0, (image.height - strip.height) * at_bottom), strip)
     return image
+
+
+@lru_cache(maxsize=32)
+def _strip(words: str, text: int, width: int) -> Image.Image:
+    """Lines of text on a dark ground, in smaller type if they would not fit."""
+    lines = [" ".join(line.split())[:160] for line in words.split("\n") if line]
+    longest = max((_font(text).getlength(line) for line in lines), default=0)
+    font = _font(max(8, min(text, int(text * (width - text) / max(longest, 1)))))
+    strip = Image.new("RGBA", (min(width, round(longest + text)), round(1.4 * text * len(lines))), (0, 0, 0, 170))
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(strip).text((text / 2, text * (0.7 + 1.4 * row)), line, _PAPER, font, "lm")
+    return strip
 
 
 def _outline(mask: np.ndarray, width: int) -> np.ndarray:
@@ -72,7 +91,12 @@ def _outline(mask: np.ndarray, width: int) -> np.ndarray:
     return mask & ~(padded[twice:, middle] & padded[:-twice, middle] & padded[middle, twice:] & padded[middle, :-twice])
 
 
-def contact_sheet(tiles: Sequence[Image.Image], heading: Sequence[str], columns: int = 4) -> Image.Image:
+def side_by_side(panels: Sequence[Image.Image]) -> Image.Image:
+    """Several models' versions of one frame, as one picture."""
+    return Image.fromarray(np.hstack(panels)) if len(panels) > 1 else panels[0]  # type: ignore[arg-type]
+
+
+def contact_sheet(tiles: Sequence[Image.Image], heading: Sequence[str], columns: int) -> Image.Image:
     """Frames of one size in rows, under a few lines of text."""
     (width, height), gap, text = tiles[0].size, 6, 15
     columns, top = min(columns, len(tiles)), gap * 2 + len(heading) * (text + 7)
