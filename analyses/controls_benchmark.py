@@ -4,14 +4,12 @@ python -m analyses.controls_benchmark [--rounds 3]
 """
 
 import statistics
-import tempfile
 from pathlib import Path
 
 import click
 
-from analyses.timing import machine, rounds_option, timed, work_option, workload
+from analyses.timing import in_turns, machine, rounds_option, spread, work_option, workload
 from gazeprobe.display.text import Table, render_document
-from gazeprobe.store.reading import open_run
 
 
 @click.command(help=__doc__)
@@ -19,27 +17,15 @@ from gazeprobe.store.reading import open_run
 @work_option
 def main(rounds: int, work: Path) -> None:
     _, manifest = workload(work)
-    seconds: dict[str, list[float]] = {"evaluate": [], "ablate": [], "pool": []}
-    for command in list(seconds) * rounds:
-        with tempfile.TemporaryDirectory() as empty:  # so that no command finds a stored result
-            options = ["--model", work / "gaze.safetensors", "--data", manifest, "--windows", 10, "--out", "run.h5"]
-            seconds[command].append(timed(["gazeprobe", "--quiet", command, *options], Path(empty)).seconds)
-            with open_run(Path(empty, "run.h5")) as run:
-                about = run.provenance
-        click.echo(f"{command}: {seconds[command][-1]:.1f} s", err=True)
+    options = ["--model", work / "gaze.safetensors", "--data", manifest, "--windows", 10]
+    commands = {
+        name: ["gazeprobe", "--quiet", name, *options, "--out", f"{name}.h5"] for name in ("evaluate", "ablate", "pool")
+    }
+    seconds = {name: [one.seconds for one in runs] for name, runs in in_turns(commands, rounds).items()}
     one = statistics.median(seconds["evaluate"])
-    rows = [
-        [
-            name,
-            f"{statistics.median(own):.1f} ({min(own):.1f} to {max(own):.1f})",
-            f"{statistics.median(own) / one:.2f}",
-        ]
-        for name, own in seconds.items()
-    ]
-    table = Table(["Command", "Seconds: median (range)", "Evaluations' worth"], rows)
-    click.echo(
-        render_document([f"{machine(about['device'], rounds)} In {about['precision']}.", table], "markdown"), nl=False
-    )
+    rows = [[name, spread(own), f"{statistics.median(own) / one:.2f}"] for name, own in seconds.items()]
+    table = Table(["Command", "Seconds", "Evaluations' worth"], rows)
+    click.echo(render_document([machine(rounds), table], "markdown"), nl=False)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,17 @@
 """What the benchmarks share. It imports no torch, since a child's peak memory counts its parent's."""
 
 import os
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import click
-
-from gazeprobe.data.study import processors
 
 ROOT = Path(__file__).parents[1]
 rounds_option = click.option("--rounds", default=3, show_default=True, help="Times that each command runs.")
@@ -32,10 +32,10 @@ class Timing:
     output: bytes
 
 
-def timed(arguments: Sequence[object], folder: Path) -> Timing:
-    """Run a Python module in a process of its own."""
+def timed(arguments: Sequence[object], folder: Path, how: str = "-m") -> Timing:
+    """Run a Python module, or with ``-c`` some code, in a process of its own."""
     began = time.perf_counter()
-    command, environment = [sys.executable, "-m", *map(str, arguments)], os.environ | {"PYTHONPATH": str(ROOT)}
+    command, environment = [sys.executable, how, *map(str, arguments)], os.environ | {"PYTHONPATH": str(ROOT)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder, env=environment) as child:
         output = child.stdout.read() if child.stdout else b""
         _, status, usage = os.wait4(child.pid, 0)
@@ -44,14 +44,44 @@ def timed(arguments: Sequence[object], folder: Path) -> Timing:
     return Timing(time.perf_counter() - began, usage.ru_maxrss / 1024, output)
 
 
+def in_turns(commands: Mapping[str, Sequence[object]], rounds: int) -> dict[str, list[Timing]]:
+    """Run each command once a round. A round starts in an empty folder, so that it finds no stored result."""
+    timings: dict[str, list[Timing]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as empty:
+            for name, command in commands.items():
+                timings[name].append(timed(command, Path(empty)))
+                click.echo(f"{name}: {timings[name][-1].seconds:.1f} s", err=True)
+    return timings
+
+
+def seconds_each(work: Callable[[], object], seconds: float = 4) -> float:
+    """The median time of a call, over a few seconds of calls after a first one."""
+    work()
+    times: list[float] = []
+    while sum(times) < seconds or len(times) < 3:
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def spread(values: Sequence[float], digits: int = 1) -> str:
+    """The median, and the range."""
+    middle, low, high = (f"{value:,.{digits}f}" for value in (statistics.median(values), min(values), max(values)))
+    return f"{middle} ({low} to {high})"
+
+
 def workload(work: Path) -> tuple[Path, Path]:
-    """The checkpoint and the manifest of ``analyses.workload``, generated if they are not there."""
-    if not (work / "manifest.csv").exists():
+    """The ResNet's checkpoint and the 40 clips' manifest. All the benchmarks' work is generated if it is not there."""
+    if not (work / "copies-50.csv").exists():
         click.echo("Generating clips", err=True)
-        timed(["analyses.workload", work], ROOT)
+        timed(["analyses.generate", work], ROOT)
     return work / "model.safetensors", work / "manifest.csv"
 
 
-def machine(device: str, rounds: int) -> str:
+def machine(rounds: int) -> str:
     """The conditions of a measurement."""
-    return f"{device}, {processors()} cores, torch {version('torch')}; {rounds} rounds."
+    code = "from gazeprobe.maps.hardware import *; print(device_name(choose_device('auto')), processors(), sep=', ')"
+    device = timed([code], ROOT, "-c").output.decode().strip()
+    return f"{device} cores, torch {version('torch')}; {rounds} round{'s' * (rounds > 1)}."

@@ -54,7 +54,7 @@ def main(rounds: int, work: Path, batch_size: int, steps: int) -> None:
         for (recipe, precision), rate, megabytes, waiting in medians.itertuples()
     ]
     headings = ["Recipe", "Precision", "Windows a second", "Against fp32", "Peak MB", "Waiting for data"]
-    conditions = f"{machine(about['device'], rounds)} Batches of {batch_size}."
+    conditions = f"{machine(rounds)} Batches of {batch_size}."
     click.echo(render_document([conditions, Table(headings, rows)], "markdown"), nl=False)
 
 

@@ -114,15 +114,20 @@ def _reproduces(network: Network, inputs: Inputs, trial: Trial) -> bool:
 
 def _shifts(exact: Explainer, reduced: Explainer, inputs: Inputs) -> dict[str, float]:
     """How far a reduced precision moves the probabilities and the top class's maps. NaN for a map without contrast."""
-    truth = exact(inputs, lambda logits: logits.argmax(1, keepdim=True))
-    top = truth.logits.argmax(1, keepdim=True)
-    rough = reduced(inputs, lambda _: top)
-    scaled = []
-    for explained in (truth, rough):
-        maps = explained.of(top[:, 0]).flatten(2)
-        low, high = maps.aminmax(dim=2, keepdim=True)
-        scaled.append((maps - low) / (high - low))
+    probabilities, maps = [], []
+    # Two windows at a time: in fp32, more would set the whole run's peak of memory.
+    for part in zip(*(tensor.split(2) for tensor in inputs), strict=True):
+        truth = exact(part, lambda logits: logits.argmax(1, keepdim=True))
+        top = truth.logits.argmax(1, keepdim=True)
+        rough = reduced(part, lambda _, top=top: top)  # type: ignore[misc]
+        probabilities.append(truth.logits.softmax(1) - rough.logits.softmax(1))
+        maps.append(_scaled(truth.of(top[:, 0])) - _scaled(rough.of(top[:, 0])))
     return {
-        "probability_shift": float((truth.logits.softmax(1) - rough.logits.softmax(1)).abs().max()),
-        "map_shift": float((scaled[0] - scaled[1]).square().mean().sqrt()),
+        "probability_shift": float(torch.cat(probabilities).abs().max()),
+        "map_shift": float(torch.cat(maps).square().mean().sqrt()),
     }
+
+
+def _scaled(maps: torch.Tensor) -> torch.Tensor:
+    low, high = maps.flatten(2).aminmax(dim=2, keepdim=True)
+    return (maps.flatten(2) - low) / (high - low)

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from gazeprobe.maps.hardware import reduced_precision
 from gazeprobe.maps.inputs import Inputs
+from gazeprobe.maps.kernels import Convolution, neighbourhood_maximum
 from gazeprobe.maps.network import DTYPES, Network, private_copy
 
 # Exact types only: a subclass may compute something else.
@@ -87,9 +88,27 @@ def faster(plain: Network, folds: dict[str, str], precision: str, example: Input
     for conv in volumetric:
         conv.weight.data = conv.weight.data.contiguous(memory_format=torch.channels_last_3d)
     network = Network(plain.model, net, plain.device, channels_last=bool(volumetric))
+    on_cpu = plain.device.type == "cpu" and torch.backends.mkldnn.is_available()
+    for pool in net.modules():
+        if on_cpu and type(pool) is nn.MaxPool3d and _is_neighbourhood(pool):
+            pool.forward = neighbourhood_maximum  # type: ignore[method-assign,assignment]
     if precision != "fp32":
         _reduce(network, precision, example)
+    elif on_cpu:
+        for conv in filter(_is_ordinary, volumetric):
+            conv.forward = Convolution(conv, conv.weight, conv.bias)
     return network
+
+
+def _is_neighbourhood(pool: nn.MaxPool3d) -> bool:
+    settings = ((pool.kernel_size, 3), (pool.stride, 1), (pool.padding, 1), (pool.dilation, 1))
+    return all(value in (wanted, (wanted,) * 3) for value, wanted in settings) and not pool.return_indices
+
+
+def _is_ordinary(module: Any) -> bool:
+    """Whether it is a convolution with nothing that oneDNN would need to be told. Its weights must also stay put."""
+    plain = type(module) in _CONVOLUTIONS and module.padding_mode == "zeros" and isinstance(module.padding, tuple)
+    return plain and not module._forward_pre_hooks
 
 
 def _reduce(network: Network, precision: str, example: Inputs) -> None:
@@ -121,7 +140,7 @@ def _mean_inputs(network: Network, example: Inputs) -> dict[nn.Module, torch.Ten
 
     with ExitStack() as hooks, torch.no_grad():
         for module in network.net.modules():
-            if type(module) in _CONVOLUTIONS and module.padding_mode == "zeros" and isinstance(module.padding, tuple):
+            if _is_ordinary(module):
                 hooks.enter_context(module.register_forward_pre_hook(note))
         generator = torch.Generator().manual_seed(0)
         network(*(torch.randn(tensor.shape, generator=generator) for tensor in example))
@@ -139,5 +158,4 @@ def _to_bf16_with_exact_bias(conv: Any, mean_input: torch.Tensor) -> None:
     convolve = nn.functional.conv3d if rounded.ndim == 5 else nn.functional.conv2d
     bias = convolve(mean_input.nan_to_num(0, 0, 0), lost, conv.bias, groups=conv.groups).flatten()
     conv.weight.data = rounded
-    settings = (conv.padding, conv.stride, conv.dilation, conv.groups)
-    conv.forward = lambda features: torch.mkldnn_convolution(features.bfloat16(), rounded, bias, *settings)
+    conv.forward = Convolution(conv, rounded, bias)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import nn
@@ -23,12 +24,16 @@ Wanted = Callable[[torch.Tensor], torch.Tensor]
 
 @dataclass(frozen=True)
 class Explained:
-    """A batch's (B, classes) logits, its layers' features, and the (B, n, T, H, W) maps of its (B, n) classes."""
+    """A batch's (B, classes) logits, its layers' features, and the (B, n, T, H, W) maps of its (B, n) classes.
+
+    ``more`` gives the (B, T, H, W) maps of other (B,) classes, where that needs no second pass.
+    """
 
     logits: torch.Tensor
     grids: list[torch.Tensor]
     classes: torch.Tensor
     maps: torch.Tensor
+    more: Callable[[torch.Tensor], torch.Tensor] | None = None
 
     @classmethod
     def of_all(cls, logits: torch.Tensor, grids: list[torch.Tensor], maps: torch.Tensor) -> "Explained":
@@ -120,7 +125,8 @@ class Explainer:
                 columns.append(_hirescam(logits, grids, target))
             else:
                 columns.append(_THROUGH_CAPTUM[self.method](self, inputs, target).detach().float())
-        return Explained(logits.detach(), [grid.detach() for grid in grids], classes, torch.stack(columns, dim=1))
+        more = partial(_hirescam, logits, grids) if self.method == "hirescam" else None
+        return Explained(logits.detach(), [grid.detach() for grid in grids], classes, torch.stack(columns, dim=1), more)
 
 
 def _hirescam(logits: torch.Tensor, grids: list[torch.Tensor], target: torch.Tensor) -> torch.Tensor:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -19,28 +20,37 @@ from gazeprobe.maps.methods import Explainer
 from gazeprobe.maps.probes.base import Arrays, Batch, Probe
 from gazeprobe.progress import say
 
-_BATCH_SIZE, _LARGEST_BATCH = 4, 32
+# On the CPU, batches of more pixels than this take more memory and no less time.
+_BATCH_PIXELS, _LARGEST_BATCH = 1_000_000, 32
+# A segment of no more windows keeps its head's graph until its prediction is known. A longer one's windows run again.
+_KEPT_WINDOWS = 12
 
 
 @dataclass(frozen=True)
 class _Done:
-    """One window's (classes,) logits, the (n, T, H, W) maps of its (n,) classes, and its rows of a probe's arrays."""
+    """One window's (classes,) logits, the (n, T, H, W) maps of its (n,) classes, and its rows of a probe's arrays.
+
+    ``more`` gives its (1, T, H, W) map of another class, where the head's graph has been kept.
+    """
 
     segment: Segment
     logits: torch.Tensor
     classes: list[int]
     maps: torch.Tensor
     extras: Arrays
+    more: Callable[[int], torch.Tensor] | None
 
 
 def fitting_batch_size(explainer: Explainer, window: Window) -> int:
     """Windows to run together. On CUDA, as many as take half of the free memory, going by what one takes."""
-    device = explainer.network.device
-    if not explainer.batches or device.type != "cuda":
-        return _BATCH_SIZE if explainer.batches else 1
+    model, device = explainer.network.model, explainer.network.device
+    if not explainer.batches:
+        return 1
+    if device.type != "cuda":
+        return int(np.clip(_BATCH_PIXELS // (model.frames * model.crop**2), 2, _LARGEST_BATCH))
     torch.cuda.reset_peak_memory_stats(device)
     before = torch.cuda.memory_allocated(device)
-    explainer(model_inputs(explainer.network.model, [window], device), lambda logits: logits.argmax(1, keepdim=True))
+    explainer(model_inputs(model, [window], device), lambda logits: logits.argmax(1, keepdim=True))
     each = torch.cuda.max_memory_allocated(device) - before
     return int(np.clip(torch.cuda.mem_get_info(device)[0] // (2 * max(each, 1)), 1, _LARGEST_BATCH))
 
@@ -133,8 +143,20 @@ class Sweep:
             probed = self.probe.batch(Batch(explainer, batch, inputs, logits, grids, map_inputs, explained))
             extras = {name: values.cpu() for name, values in probed.items()}
         rows = zip(batch, logits.cpu(), explained.classes.tolist(), explained.maps.cpu(), strict=True)
+        more, count, device = explained.more, len(batch), logits.device
+
+        def other(row: int, wanted: int) -> torch.Tensor:
+            return more(torch.full((count,), wanted, device=device))[row, None].cpu()  # type: ignore[misc]
+
         return [
-            _Done(window.segment, own, classes, maps, {name: values[row] for name, values in extras.items()})
+            _Done(
+                window.segment,
+                own,
+                classes,
+                maps,
+                {name: values[row] for name, values in extras.items()},
+                partial(other, row) if more and len(window.segment.starts) <= _KEPT_WINDOWS else None,
+            )
             for row, (window, own, classes, maps) in enumerate(rows)
         ]
 
@@ -144,10 +166,15 @@ class Sweep:
         scores = torch.tensor(segment.weights, dtype=torch.float64) @ logits.double().softmax(1)
         predicted = int(scores.argmax()) if scores.isfinite().all() else NO_CLASS
 
-        for_predicted = list(windows)
-        if predicted != NO_CLASS and (
-            guessed_wrong := [index for index, window in enumerate(windows) if predicted not in window.classes]
-        ):
+        for_predicted = [
+            replace(one, classes=[predicted], maps=one.more(predicted))
+            if one.more and predicted not in (NO_CLASS, *one.classes)
+            else one
+            for one in windows
+        ]
+        if guessed_wrong := [
+            index for index, one in enumerate(for_predicted) if predicted not in (NO_CLASS, *one.classes)
+        ]:
             again = self._run(self.feed.windows((segment, index) for index in guessed_wrong), predicted)
             for index, window in zip(guessed_wrong, again, strict=True):
                 for_predicted[index] = window
