@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from analyses.timing import Timing, machine, timed, work_option, workload
-from gazeprobe.data.video import probe
+from gazeprobe.data.probing import probe
 from gazeprobe.display.text import Table, render_document
 
 

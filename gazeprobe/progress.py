@@ -3,14 +3,15 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import timedelta
-
-from rich import progress
-from rich.console import Console
+from typing import TYPE_CHECKING
 
 from gazeprobe import ranks
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _QUIET = ContextVar("quiet", default=False)
 _LOG_SECONDS = 10
@@ -43,8 +44,28 @@ def working(task: str, total: int) -> Iterator[Callable[[int], None]]:
     Yields:
         A function to call with the amount of work just finished.
     """
-    console = Console(stderr=True)
-    live = (console.is_terminal or console.is_jupyter) and _speaks()
+    live = _speaks() and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    bar = _bar(task, total) if live else None
+    began = logged = time.monotonic()
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done, logged
+        done += amount
+        if bar:
+            bar.update(bar.task_ids[0], completed=done)
+        elif 0 < done < total and (now := time.monotonic()) - logged > _LOG_SECONDS:
+            logged = now
+            say(f"{task}: {done:,}/{total:,}, {timedelta(seconds=round((now - began) * (total - done) / done))} left")
+
+    with bar or nullcontext():
+        yield advance
+
+
+def _bar(task: str, total: int) -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
     columns = (
         progress.TextColumn(task, markup=False),
         progress.BarColumn(),
@@ -52,21 +73,8 @@ def working(task: str, total: int) -> Iterator[Callable[[int], None]]:
         progress.TimeRemainingColumn(),
         "left",
     )
-    bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
-    task_id = bar.add_task(task, total=total)
-    began = logged = time.monotonic()
-    done = 0
-
-    def advance(amount: int) -> None:
-        nonlocal done, logged
-        done += amount
-        bar.update(task_id, completed=done)
-        if not live and 0 < done < total and (now := time.monotonic()) - logged > _LOG_SECONDS:
-            logged = now
-            say(f"{task}: {done:,}/{total:,}, {timedelta(seconds=round((now - began) * (total - done) / done))} left")
-
-    if live:
-        with bar:
-            yield advance
-    else:
-        yield advance
+    bar = progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
+    )
+    bar.add_task(task, total=total)
+    return bar

@@ -261,3 +261,9 @@ def test_no_threshold_is_chosen_where_there_are_no_other_data():
     assert np.isnan(result.summary["f1"])
     assert result.summary["angular_error"] > 0
     assert "needs --threshold" in result.notes[0]
+
+
+def test_sensitivity_gives_the_same_in_several_processes(blobs, monkeypatch):
+    alone = gazeprobe.sensitivity(model=blob_model(), data=blobs)
+    monkeypatch.setattr("gazeprobe.pipeline.sensitivity._FRAMES_WORTH_PROCESSES", 0)
+    assert gazeprobe.sensitivity(alone.path).rows.equals(alone.rows)

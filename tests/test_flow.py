@@ -11,8 +11,9 @@ from scipy import ndimage
 import gazeprobe
 from analyses import tasks
 from gazeprobe import GazeprobeError
+from gazeprobe.data.decoding import FrameReader
 from gazeprobe.data.flow import ComputedFlow
-from gazeprobe.data.video import FrameReader, probe
+from gazeprobe.data.probing import probe
 from tests.nets import BlobNet, stored, wrap
 from tests.studies import write_video
 

@@ -11,8 +11,9 @@ from torch import nn
 import gazeprobe
 from analyses.tasks import blob_pictures, write_table
 from gazeprobe import GazeprobeError
+from gazeprobe.data.decoding import FrameReader
 from gazeprobe.data.geometry import Crop
-from gazeprobe.data.video import FrameReader, probe
+from gazeprobe.data.probing import probe
 from gazeprobe.maps.inputs import gaze_maps
 from gazeprobe.models import StreamNet
 from tests.nets import BlobNet, blob_model, conv_net, stored, wrap
@@ -237,7 +238,7 @@ def test_200_calls_leave_the_callers_network_as_it_was_and_no_copy_behind(tmp_pa
         (lambda: conv_net().append(nn.LogSoftmax(1)), {}, "returns log-probabilities"),
         (conv_net, {"layer": "pool"}, "does not fit the layout"),
         (lambda: BlobNet((8, 1, 1)), {}, "8×1×1 cells"),
-        (conv_net, {"layer": ("norm", "features")}, "same grid"),
+        (conv_net, {"layer": ("norm", "features")}, "differ only in time"),
         (conv_net, {"frames": 1}, r"fails on input of shape \(1, 3, 1, 64, 64\)"),
         (lambda: (net := conv_net()).append(net.relu), {"layer": "relu"}, "does not fit the layout"),
         (lambda: nn.Sequential(relu := nn.ReLU(), relu, BlobNet()), {"layer": "0"}, "runs 2 times"),

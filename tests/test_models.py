@@ -65,7 +65,7 @@ def test_a_checkpoint_gives_its_models_maps_and_finds_its_data_after_a_move(blob
         (lambda weights, _: weights.pop("head.fc.bias"), "missing 'head.fc.bias'"),
         (lambda weights, _: weights.update(extra=torch.zeros(1)), "unexpected 'extra'"),
         (lambda weights, _: weights.update({"head.fc.bias": torch.zeros(3)}), "misshapen 'head.fc.bias'"),
-        (lambda _, about: about.update(other=about.pop("gazeprobe")), "no gazeprobe description"),
+        (lambda _, about: about.update(other=about.pop("gazeprobe")), "not a gazeprobe checkpoint"),
         (lambda _, about: about.update(gazeprobe='{"version": 99}'), "newer gazeprobe"),
     ],
 )

@@ -13,7 +13,8 @@ from PIL import Image
 import gazeprobe
 from analyses.tasks import write_table
 from gazeprobe import progress
-from gazeprobe.data.video import FrameReader, probe
+from gazeprobe.data.decoding import FrameReader
+from gazeprobe.data.probing import probe
 from gazeprobe.display.overlays import GAZE_COLOUR
 from gazeprobe.display.text import Table, render_document
 from tests.nets import BlobNet, blob_model, wrap

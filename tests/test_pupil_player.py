@@ -7,8 +7,9 @@ import pytest
 
 import gazeprobe
 from analyses.tasks import blob_pictures, write_table
+from gazeprobe.data.decoding import FrameReader
+from gazeprobe.data.probing import probe
 from gazeprobe.data.sources import read_study
-from gazeprobe.data.video import FrameReader, probe
 from gazeprobe.display.overlays import GAZE_COLOUR
 from tests.nets import BlobNet, blob_model, wrap
 from tests.studies import wander, write_video

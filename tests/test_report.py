@@ -15,7 +15,7 @@ from PIL import Image
 import gazeprobe
 from analyses.tasks import write_table
 from gazeprobe import GazeprobeError
-from gazeprobe.data.video import probe
+from gazeprobe.data.probing import probe
 from gazeprobe.display.text import number
 from tests.conftest import ROOT
 from tests.nets import BlobNet, blob_model, wrap

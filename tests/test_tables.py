@@ -12,9 +12,10 @@ from PIL import Image
 import gazeprobe
 from analyses.tasks import write_table
 from gazeprobe import GazeprobeError
+from gazeprobe.data.decoding import FrameReader
+from gazeprobe.data.probing import probe
 from gazeprobe.data.sources import read_study, require_runnable
 from gazeprobe.data.tables import read_table
-from gazeprobe.data.video import FrameReader, probe
 from tests.nets import blob_model
 from tests.studies import blob_study, number_of, numbered
 

@@ -8,11 +8,14 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from analyses.tasks import blob_pictures
 from gazeprobe import GazeprobeError
+from gazeprobe.data.decoding import FrameReader
 from gazeprobe.data.encoding import write_mp4
-from gazeprobe.data.video import FrameReader, probe
+from gazeprobe.data.probing import probe
 from tests.studies import number_of, numbered, write_video
 
 B_FRAMES = {"crf": "15", "g": "12", "bf": "3", "x264-params": "b-adapt=0:scenecut=0:open-gop=1"}
@@ -151,3 +154,20 @@ def test_every_real_video_shows_what_ffmpeg_shows(real_data):
         error = np.abs(got - wanted).mean()
         assert error < 4, path
         assert error <= min(np.abs(np.roll(got, 1, axis=0) - wanted).mean(), np.abs(got[:, ::-1] - wanted).mean()), path
+
+
+@pytest.fixture(scope="module")
+def in_order(tmp_path_factory):
+    pictures = blob_pictures(np.random.default_rng(0).uniform(20, 40, (60, 2)))
+    video = probe(write_video(tmp_path_factory.mktemp("video") / "v.mp4", pictures, options=B_FRAMES))
+    with FrameReader(video) as reader:
+        return video, list(reader.read(range(60)))
+
+
+@given(st.lists(st.tuples(st.sets(st.integers(0, 59), max_size=12), st.integers(0, 12)), max_size=4))
+def test_leaving_out_unwanted_frames_changes_no_pixel_also_after_an_abandoned_read(in_order, reads):
+    video, pictures = in_order
+    with FrameReader(video) as reader:
+        for frames, taken in reads:
+            for frame, picture in zip(sorted(frames)[:taken], reader.read(sorted(frames)), strict=False):
+                np.testing.assert_array_equal(picture, pictures[frame])

@@ -8,7 +8,8 @@ from huggingface_hub import hf_hub_download
 
 import gazeprobe
 from analyses.tasks import write_table
-from gazeprobe.data.video import FrameReader, probe
+from gazeprobe.data.decoding import FrameReader
+from gazeprobe.data.probing import probe
 from gazeprobe.models import load_model
 from tests.nets import stored
 

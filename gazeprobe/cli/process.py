@@ -1,5 +1,6 @@
 """Settings of the whole process, which are the command's to make and not the library's."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -14,6 +15,7 @@ def tune_process() -> None:
     long as the arithmetic. Importing torch makes a million objects, which the collector would scan over and over.
     """
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

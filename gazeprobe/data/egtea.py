@@ -9,7 +9,8 @@ import numpy as np
 
 from gazeprobe import limits
 from gazeprobe.data.gaze import Samples, Track
-from gazeprobe.data.study import Clip, Faults, Finding, Study, choose_split, probe_videos, read_gaze_file
+from gazeprobe.data.study import Clip, Faults, Finding, Study, choose_split, read_gaze_file
+from gazeprobe.data.survey import probe_videos
 from gazeprobe.data.tables import read_table
 from gazeprobe.data.trackers import begaze
 from gazeprobe.data.video import Video

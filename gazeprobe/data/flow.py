@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from gazeprobe.data.video import FrameReader, Video
+from gazeprobe.data.decoding import FrameReader
+from gazeprobe.data.video import Video
 from gazeprobe.errors import GazeprobeError, counted, some
 from gazeprobe.files import replacing
 

@@ -61,7 +61,8 @@ class Crop:
 
 def inside(xy: np.ndarray) -> np.ndarray:
     """Whether (..., 2) fractions lie in ``[0, 1)`` on both axes. NaN does not."""
-    return np.asarray(((xy >= 0) & (xy < 1)).all(axis=-1))
+    within = (xy >= 0) & (xy < 1)
+    return np.asarray(within[..., 0] & within[..., 1])
 
 
 def centres(count: int) -> np.ndarray:

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from gazeprobe.data.decoding import FrameReader
 from gazeprobe.data.flow import Flow
 from gazeprobe.data.geometry import Crop
-from gazeprobe.data.video import FrameReader, Video
+from gazeprobe.data.video import Video
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")

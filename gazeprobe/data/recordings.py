@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gazeprobe.data.gaze import MAX_GAP_SECONDS, Track
-from gazeprobe.data.study import UNKNOWN_RATE, Clip, Faults, Study, probe_videos, read_gaze_file
+from gazeprobe.data.study import UNKNOWN_RATE, Clip, Faults, Study, read_gaze_file
+from gazeprobe.data.survey import probe_videos
 from gazeprobe.data.trackers import read_gaze
 from gazeprobe.data.video import Video
 from gazeprobe.progress import working

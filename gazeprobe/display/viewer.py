@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from gazeprobe.data.video import FrameReader, Video
+from gazeprobe.data.decoding import FrameReader
+from gazeprobe.data.video import Video
 from gazeprobe.display import captions
 from gazeprobe.display.tables import threshold_name
 from gazeprobe.display.text import with_nulls

@@ -54,9 +54,12 @@ def lag_curve(scored: Scored, max_lag: float) -> Curve:
         )
     lags = np.arange(-reach, reach + 1) * step
     shifted = _shifted_gaze(scored, lags)
-    scored = scored.only(scored.has_map & inside(shifted).any(axis=0)).required()
-    shifted, clip, units = shifted[:, scored.chosen], scored.clip[scored.chosen], scored.units
-    usable, shifted = inside(shifted), np.nan_to_num(shifted, copy=False)
+    usable = inside(shifted)
+    scored = scored.only(scored.has_map & usable.any(axis=0)).required()
+    if not scored.chosen.all():
+        shifted, usable = (values.compress(scored.chosen, axis=1) for values in (shifted, usable))
+    np.copyto(shifted, 0, where=~usable[..., None])
+    clip, units = scored.clip[scored.chosen], scored.units
 
     most = int(np.clip(_BUDGET // usable.size, _FEWEST_DONORS, _MOST_DONORS))
     donors, tally = Donors(run.clips, clip, scored.seconds[scored.chosen], most), Tally(1, units.count, len(lags))
@@ -64,8 +67,8 @@ def lag_curve(scored: Scored, max_lag: float) -> Curve:
         if not (drawn := donors.draw(clip[own[0]], own)):
             continue
         maps, (chosen, weights) = frames.maps[rows], drawn
-        ties = Masks.around(at_own_points(maps, shifted[:, own], interpolation), tie=0.5)
-        values = Points(shifted[:, chosen].reshape(-1, 2), run.grid[1:], interpolation).read_by_point(maps)
+        ties = Masks.around(at_own_points(maps, shifted.take(own, axis=1), interpolation), tie=0.5)
+        values = Points(shifted.take(chosen, axis=1).reshape(-1, 2), run.grid[1:], interpolation).read_by_point(maps)
         values = values.reshape(len(lags), len(chosen), len(own))
         below = (values < ties.low[:, None]).view(np.int8) + (values <= ties.high[:, None]).view(np.int8)
         # At each lag, a frame's weights are shared out among the donors whose own shifted gaze is usable.
@@ -104,15 +107,15 @@ def _shifted_gaze(scored: Scored, lags: np.ndarray) -> np.ndarray:
     for clip, crop, stop in zip(run.clips, run.crops, np.cumsum([clip.length for clip in run.clips]), strict=True):
         track = run.tracks[clip.recording]
         wanted = track.time[clip.start : clip.stop] - lags[:, None]
-        frame = nearest_frames(wanted, track.time)
-        within = (
-            (frame >= 0)
-            & (wanted > track.time[0] - track.frame_seconds / 2)
-            & (wanted < track.time[-1] + track.frame_seconds / 2)
-        )
-        shifted[:, stop - clip.length : stop] = np.where(
-            within[..., None], crop.from_picture(track.xy(scored.scoring.events)[frame]), np.nan
-        )
+        # Only the stretch of the recording that these times can reach is searched and converted.
+        low, high = np.searchsorted(track.time, [wanted.min(), wanted.max()])
+        near = slice(max(low - 1, 0), high + 1)
+        frame = nearest_frames(wanted, track.time[near])
+        frame[
+            (wanted <= track.time[0] - track.frame_seconds / 2) | (wanted >= track.time[-1] + track.frame_seconds / 2)
+        ] = -1
+        gaze = np.vstack([crop.from_picture(track.xy(scored.scoring.events)[near]), [np.nan, np.nan]])
+        shifted[:, stop - clip.length : stop] = gaze.astype(np.float32).take(frame, axis=0)
     return shifted
 
 

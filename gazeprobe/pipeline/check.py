@@ -9,7 +9,8 @@ import pandas as pd
 from gazeprobe import choices
 from gazeprobe.data.gaze import REASONS, Status
 from gazeprobe.data.sources import read_study
-from gazeprobe.data.study import Finding, damaged_videos
+from gazeprobe.data.study import Finding
+from gazeprobe.data.survey import damaged_videos
 from gazeprobe.display import tables, text
 from gazeprobe.errors import counted, require_choice
 from gazeprobe.files import PathLike

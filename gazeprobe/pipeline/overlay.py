@@ -13,8 +13,9 @@ import pandas as pd
 from PIL import Image
 
 from gazeprobe import limits
+from gazeprobe.data.decoding import FrameReader
 from gazeprobe.data.encoding import write_mp4
-from gazeprobe.data.video import FrameReader, Video
+from gazeprobe.data.video import Video
 from gazeprobe.display import captions
 from gazeprobe.display.overlays import Marks, contact_sheet, draw, side_by_side
 from gazeprobe.errors import GazeprobeError, require_count, some

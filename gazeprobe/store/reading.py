@@ -13,7 +13,7 @@ import numpy as np
 from gazeprobe.data.gaze import Track
 from gazeprobe.data.geometry import Crop
 from gazeprobe.data.study import UNKNOWN_RATE, Clip
-from gazeprobe.data.video import Video, probe
+from gazeprobe.data.video import Video
 from gazeprobe.data.windows import Segment
 from gazeprobe.errors import GazeprobeError
 from gazeprobe.files import PathLike, find_recorded
@@ -116,6 +116,8 @@ class Run:
 
     def open_video(self, clip: int, moved: PathLike | None = None) -> Video:
         """A clip's video, at its recorded place or where it has ``moved``; an error unless the model saw that one."""
+        from gazeprobe.data.probing import probe
+
         recorded, size = self.video(clip)
         path = recorded if moved is None else Path(moved).expanduser()
         if not path.exists():
