@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+
+
+def program(name):
+    """A program that CI installs, and that may be missing elsewhere."""
+    return shutil.which(name) or (pytest.fail if os.environ.get("GAZEPROBE_REQUIRE_TOOLS") else pytest.skip)(
+        f"no {name}"
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import av
 import filelock
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -142,6 +143,14 @@ def test_a_file_system_without_locks_still_works(blobs, monkeypatch, code):
     with pytest.raises((OSError, NotImplementedError)):
         filelock.FileLock("any", fallback_to_soft=False).acquire(timeout=0)
     assert gazeprobe.hitrate(model=blob_model(), data=blobs, by="participant").frames["scored"] == 146
+
+
+def test_a_pass_forks_no_worker_that_could_inherit_an_open_files_lock(blobs, monkeypatch):
+    first = gazeprobe.hitrate(model=blob_model(), data=blobs, out="first.h5")
+    monkeypatch.setattr("os.fork", lambda: pytest.fail("forked"))
+    with h5py.File(first.path):
+        assert_same(gazeprobe.hitrate(model=blob_model(), data=blobs, workers=3), first)
+        assert len(gazeprobe.hitrate(first.path, by="participant").groups) == 3
 
 
 @pytest.mark.parametrize("frame", [9, 12, 13])

@@ -1,7 +1,6 @@
 """The report: its page in a real browser, its files, and users' text in each of them."""
 
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,18 +16,11 @@ from analyses.tasks import write_table
 from gazeprobe import GazeprobeError
 from gazeprobe.data.probing import probe
 from gazeprobe.display.text import number
-from tests.conftest import ROOT
+from tests.conftest import ROOT, program
 from tests.nets import BlobNet, blob_model, wrap
 from tests.studies import blob_study
 
 NASTY = ["<script>alert(1)</script>", "50% & _x_", "$x$", "=1+1", "../x", r"* [a] \b #{~^}"]
-
-
-def program(name):
-    """A program that CI installs, and that may be missing elsewhere."""
-    return shutil.which(name) or (pytest.fail if os.environ.get("GAZEPROBE_REQUIRE_TOOLS") else pytest.skip)(
-        f"no {name}"
-    )
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Decoding, on generated files whose pixels spell the frame's number, and on awkward real ones."""
 
-import shutil
 import subprocess
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +15,7 @@ from gazeprobe import GazeprobeError
 from gazeprobe.data.decoding import FrameReader
 from gazeprobe.data.encoding import write_mp4
 from gazeprobe.data.probing import probe
+from tests.conftest import program
 from tests.studies import number_of, numbered, write_video
 
 B_FRAMES = {"crf": "15", "g": "12", "bf": "3", "x264-params": "b-adapt=0:scenecut=0:open-gop=1"}
@@ -130,13 +130,11 @@ def test_real_video_gives_the_same_frames_sought_as_in_order(real_data, name, fr
 
 
 def test_every_real_video_shows_what_ffmpeg_shows(real_data):
-    if not shutil.which("ffmpeg"):
-        pytest.skip("needs the ffmpeg command")
     paths = [path for path in sorted((real_data / "videos").glob("*/*")) if path.name != "LICENSE"]
     assert len(paths) == 10
     for path in paths:
         command = [
-            "ffmpeg",
+            program("ffmpeg"),
             "-i",
             path,
             "-vf",
