@@ -33,6 +33,11 @@ def local() -> int:
     return int(os.environ.get("LOCAL_RANK", 0)) if count() > 1 else 0
 
 
+def on_this_machine() -> int:
+    """How many ranks share this machine's cores."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if count() > 1 else 1
+
+
 def gather(value: Value) -> list[Value]:
     """Every rank's value, once all have given theirs."""
     global _joined

@@ -92,7 +92,8 @@ def test_the_manuals_commands_and_code_run(cli, after_demo, monkeypatch, page):
 def test_every_link_in_the_manual_leads_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            assert (path := page.parent / (target or page.name)).exists(), (page, target)
+            path = page.parent / (target or page.name)
+            assert path.exists(), (page, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], (

@@ -197,3 +197,15 @@ def test_runs_are_drawn_side_by_side_as_one_frame_or_a_video(made):
     assert (len(video), video.size) == (19, (768, 256))
     with pytest.raises(GazeprobeError, match="frame must be a whole number from 0 to 18"):
         gazeprobe.overlay(runs[0], clip="$x$", frame=19, out="late.png")
+
+
+class Echo(BlobNet):
+    def forward(self, video, gaze):
+        return super().forward(video * gaze)
+
+
+def test_a_circular_run_says_so_in_every_table_and_figure(blobs):
+    run = gazeprobe.hitrate(model=wrap(Echo(), inputs=("rgb", "gaze")), data=blobs, gaze_input="real", out="run.h5")
+    folder = gazeprobe.report(run.path, frames=False).folder
+    files = [folder / "index.html", folder / "methods.md", *folder.glob("tables/*"), *folder.glob("figures/*.svg")]
+    assert [path.name for path in files if "Circular" not in path.read_text("utf-8")] == []

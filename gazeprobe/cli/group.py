@@ -14,8 +14,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except GazeprobeError as error:
-            if ctx.params["traceback"]:
+        except (GazeprobeError, OSError) as error:
+            if ctx.params["traceback"] or isinstance(error, BrokenPipeError):
                 raise
             raise click.ClickException(str(error)) from error
 

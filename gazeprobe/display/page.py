@@ -79,7 +79,7 @@ def write_report(
         (folder / part).mkdir()
     for chapter in chapters:
         for section in chapter.sections:
-            for name, text in _table_files(section):
+            for name, text in _table_files(section, chapter.warnings):
                 (folder / "tables" / f"{chapter.prefix}{name}").write_text(text, encoding="utf-8")
             for plot in section.plots:
                 stem = folder / "figures" / f"{chapter.prefix}{plot.name}"
@@ -100,11 +100,15 @@ def write_report(
     (folder / "index.html").write_text(page, encoding="utf-8")
 
 
-def _table_files(section: Section) -> Iterator[tuple[str, str]]:
+def _table_files(section: Section, warnings: list[str]) -> Iterator[tuple[str, str]]:
+    """A table travels without its page, so it takes the warnings along."""
     tables = [part for part in section.shown if isinstance(part, Table)] * bool(section.numbers)
     for number, table in enumerate(tables, 1):
         name = section.name + f"-{number}" * (number > 1)
-        yield f"{name}.md", render_document([table], "markdown")
-        yield f"{name}.tex", render_document([table], "latex")
+        yield f"{name}.md", render_document([table, *warnings], "markdown")
+        yield f"{name}.tex", render_document([table, *warnings], "latex")
     for ending, numbers in section.numbers.items():
-        yield f"{section.name}{ending}.csv", to_csv(numbers)
+        yield (
+            f"{section.name}{ending}.csv",
+            to_csv(numbers.assign(warnings=" ".join(warnings)) if warnings else numbers),
+        )

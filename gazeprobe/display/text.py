@@ -13,10 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
 
 from gazeprobe import choices
 from gazeprobe.errors import require_choice
@@ -114,6 +110,11 @@ def _one_line(text: str) -> str:
 
 def _plain(part: Table | str | list[str]) -> str:
     if isinstance(part, Table):
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table as RichTable
+        from rich.text import Text
+
         table = RichTable(
             box=box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n"), show_edge=False, pad_edge=False
         )

@@ -40,7 +40,8 @@ def reduced_precision(device: torch.device) -> str | None:
 
 def decoding_threads(device: torch.device) -> int:
     """How many threads should decode: the cores that the model leaves free."""
-    return min(max(processors() // 4 if device.type == "cpu" else processors() - 1, 2), 16)
+    cores = processors() // ranks.on_this_machine()
+    return min(max(cores // 4 if device.type == "cpu" else cores - 1, 2), 16)
 
 
 def device_name(device: torch.device) -> str:

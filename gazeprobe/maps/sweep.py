@@ -1,5 +1,6 @@
 """The model pass: batches windows across clips, and gives back each segment's maps as soon as it is whole."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from gazeprobe.maps.methods import Explainer
 from gazeprobe.maps.probes.base import Arrays, Batch, Probe
 from gazeprobe.progress import say
 
-# On the CPU, batches of more pixels than this take more memory and no less time.
+# On the CPU, small windows are batched up to this many pixels.
 _BATCH_PIXELS, _LARGEST_BATCH = 1_000_000, 32
 # A segment of no more windows keeps its head's graph until its prediction is known. A longer one's windows run again.
 _KEPT_WINDOWS = 12
@@ -47,7 +48,9 @@ def fitting_batch_size(explainer: Explainer, window: Window) -> int:
     if not explainer.batches:
         return 1
     if device.type != "cuda":
-        return int(np.clip(_BATCH_PIXELS // (model.frames * model.crop**2), 2, _LARGEST_BATCH))
+        # Unless freed memory is kept, glibc maps a large batch's every output afresh, which costs more than it gains.
+        fewest = 4 if os.environ.get("MALLOC_MMAP_MAX_") == "0" else 1
+        return int(np.clip(_BATCH_PIXELS // (model.frames * model.crop**2), fewest, _LARGEST_BATCH))
     torch.cuda.reset_peak_memory_stats(device)
     before = torch.cuda.memory_allocated(device)
     explainer(model_inputs(model, [window], device), lambda logits: logits.argmax(1, keepdim=True))

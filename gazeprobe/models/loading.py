@@ -85,7 +85,9 @@ class ModelSource:
             raise GazeprobeError(
                 f"--set {some(unknown)} does not apply to {self.name}. It takes {', '.join(_SETTABLE)}."
             )
-        fields.setdefault("name", model.name or self.name)
+        fields.setdefault(
+            "name", model.name or (Path(self.name).resolve().name if Path(self.name).exists() else self.name)
+        )
         try:
             model = replace(model, classes=classes or model.classes, **fields)
         except (TypeError, ValueError):

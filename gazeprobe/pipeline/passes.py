@@ -59,7 +59,7 @@ class Pass:
             if pending := [segment for segment in self.segments if segment.first_window not in finished]:
                 precision = work(share(pending, ranks.own(), ranks.count()), precision, bool(finished or stored))
             ranks.gather(None)
-            return ranks.from_leader(lambda: self._merge(precision, bool(stored)))
+            return ranks.from_leader(lambda: self._merge(precision))
 
     def shards(self, precision: str) -> Shards:
         """Where work in this precision is kept until all is done."""
@@ -86,15 +86,12 @@ class Pass:
         for precision, fingerprint in self.fingerprints.items():
             if stored_fingerprint(self._path(precision)) == fingerprint:
                 return precision
-        self._require_free()
-        return None
-
-    def _require_free(self) -> None:
         if self.out and self.out.exists() and not self.overwrite:
             raise GazeprobeError(
                 f"{self.out} holds results of another model, data or settings. "
                 "Choose another name, or pass --overwrite."
             )
+        return None
 
     def _copy_from_cache(self) -> str | None:
         for precision, fingerprint in self.fingerprints.items():
@@ -112,14 +109,13 @@ class Pass:
                 return precision, done
         return stored or list(self.fingerprints)[-1], set()
 
-    def _merge(self, precision: str, stored: bool) -> Path:
-        """Write the file or, to one that is ``stored``, add only what the probe found."""
+    def _merge(self, precision: str) -> Path:
+        """Write the file or, to one that is stored, add only what the probe found."""
         path, shards = self._path(precision), self.shards(precision)
         if len(shards.predicted()) != len(self.segments):
             shared = " All ranks must write to one shared file system." * (ranks.count() > 1)
             raise GazeprobeError(f"Part of the finished work is not in {shards.folder}. Run the command again.{shared}")
-        if not stored:
-            self._require_free()  # it may have been taken meanwhile, where the file system has no locks
+        if not self._stored():  # asked again: without locks, another run may have written the file meanwhile
             write_results(path, self.fingerprints[precision], self.study, self.model, self.segments, shards)
         if self.probe:
             add_probe(path, self.probe, shards)

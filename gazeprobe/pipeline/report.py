@@ -82,7 +82,14 @@ def report(
             [sections.table_3_section({name: one.rows for name, one in rates.items()}, published)] if rates else []
         )
         if len(paths) > 1:
-            chapters.insert(0, Chapter("", f"Compared: {', '.join(names)}", [], [_comparison(inquiries), *table_3]))
+            circular = [
+                f"{name}: {wording.CIRCULAR}"
+                for name, one in zip(names, inquiries, strict=True)
+                if one.settings["circular"]
+            ]
+            chapters.insert(
+                0, Chapter("", f"Compared: {', '.join(names)}", circular, [_comparison(inquiries), *table_3])
+            )
         else:
             chapters[0].sections[-1:-1] = table_3
     _publish(folder, chapters)
@@ -137,7 +144,7 @@ def _publish(folder: Path, chapters: list[Chapter]) -> None:
     plots = sum(len(section.plots) for chapter in chapters for section in chapter.sections)
     try:
         with (
-            alone(folder.resolve()),
+            alone(folder / "index.html"),
             tempfile.TemporaryDirectory() as scratch,
             working("Drawing figures", plots) as advance,
         ):

@@ -1,5 +1,6 @@
 """``gazeprobe train``: follow a recipe, and write a checkpoint that every analysis takes as it is."""
 
+import io
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -190,8 +191,9 @@ def _fit(
             for step in trainer.steps(training, validation):
                 advance(1)
                 if not ranks.own() and (time.monotonic() - saved > _SAVE_SECONDS or step == settings.steps):
-                    with replacing(resume) as scratch, scratch.open("wb") as file:
-                        torch.save(trainer.state(), file)
+                    torch.save(trainer.state(), state := io.BytesIO())  # torch's own writer hides a full disk's error
+                    with replacing(resume) as scratch:
+                        scratch.write_bytes(state.getbuffer())
                     _write_log(trainer, trained)
                     saved = time.monotonic()
     if ranks.own():
