@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ import gazeprobe
 from analyses.tasks import blob_pictures
 from gazeprobe.cli import main
 from gazeprobe.models import load_model
+from gazeprobe.models.identity import digest_network
+from gazeprobe.store.reading import open_run
 from tests.conftest import ROOT
 from tests.studies import blob_study, wander, write_video
 from tests.test_trackers import planted, tobii3
@@ -123,3 +126,10 @@ def test_a_results_file_and_a_checkpoint_of_format_1_give_the_same_numbers():
     ramp = torch.linspace(-1, 1, 8 * 64 * 64).view(1, 1, 8, 64, 64)
     logits = load_model(RELEASED / "format1.safetensors").net(ramp.expand(-1, 3, -1, -1, -1), ramp)
     np.testing.assert_allclose(logits.detach()[0], wanted["logits"], atol=1e-4)
+
+
+def test_a_released_checkpoint_has_the_digest_under_which_its_results_were_stored():
+    with open_run(RELEASED / "format1.h5") as run:
+        if run.provenance["versions"]["torch"] != version("torch"):
+            pytest.skip("another torch gives its modules other attributes")
+        assert digest_network(load_model(RELEASED / "format1.safetensors").net) == run.provenance["network_sha256"]

@@ -48,7 +48,7 @@ def density(cells: pd.DataFrame, *, title: str, axes: Sequence[Axes] | None = No
         values = cells.pivot_table(column, "y", "x").to_numpy()
         image = own.imshow(values, cmap="cividis", extent=(0, 1, 1, 0), vmin=0, interpolation="bilinear", aspect="auto")
         own.set(title=name, xticks=[], yticks=[])
-        own.figure.colorbar(image, ax=own, location="bottom", label=unit, aspect=14, pad=0.04)
+        own.figure.colorbar(image, ax=own, location="bottom", label=unit, aspect=14, pad=0.04, shrink=0.85)
     return both
 
 

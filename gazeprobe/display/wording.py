@@ -1,5 +1,6 @@
 """The words that say what a run's numbers are, and how far they can be trusted."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -65,6 +66,8 @@ def hit_verdict(row: Any) -> str:
         return "More often than chance."
     if row["excess_ci_high"] < 0:
         return "Less often than chance."
+    if math.isnan(row["excess_ci_low"]):
+        return "There is too little data to test it against chance."
     return "These data cannot tell it from chance."
 
 

@@ -85,6 +85,8 @@ class ModelSource:
             raise GazeprobeError(
                 f"--set {some(unknown)} does not apply to {self.name}. It takes {', '.join(_SETTABLE)}."
             )
+        if "layer" in fields:  # stages hold only for the layer that they were declared with
+            fields["stages"] = ()
         fields.setdefault(
             "name", model.name or (Path(self.name).resolve().name if Path(self.name).exists() else self.name)
         )

@@ -85,8 +85,8 @@ class ResNetI3D(Backbone):
         if not 1 <= len(depths) <= 4 or min(*depths, width) < 1:
             raise GazeprobeError(f"depths takes 1 to 4 block counts and width a channel count; got {depths}, {width}.")
         stride, pool_kernel, pool_padding = VARIANTS[variant]
-        temporal = iter(kernels or temporal_kernels(depths))
-        self.stem = _unit(channels, width, (next(temporal), 7, 7), (stride, 2, 2))
+        temporal = iter((kernels or temporal_kernels(depths))[1:])
+        self.stem = _unit(channels, width, (kernels[0], 7, 7) if kernels else (5, 7, 7), (stride, 2, 2))
         # The pool and the ReLU commute, and the ReLU has an eighth of the work after it.
         self.add_stage(
             "pool1", nn.Sequential(nn.MaxPool3d(pool_kernel, (stride, 2, 2), pool_padding), nn.ReLU()), width
