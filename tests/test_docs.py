@@ -65,7 +65,7 @@ def test_the_demo_learns_its_task_and_its_suggestions_run(cli, after_demo, monke
 
 
 @pytest.mark.xdist_group("demo")
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_manuals_commands_and_code_run(cli, after_demo, monkeypatch, page):
     monkeypatch.chdir(after_demo[0])
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
