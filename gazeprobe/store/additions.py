@@ -16,7 +16,7 @@ import pandas as pd
 from gazeprobe.files import alone, replacing
 from gazeprobe.store.fingerprint import digest
 from gazeprobe.store.output import writing
-from gazeprobe.store.reading import read_column
+from gazeprobe.store.reading import open_file, read_column
 from gazeprobe.store.shards import Shards
 
 _WAIT_SECONDS = 120
@@ -53,7 +53,7 @@ def add_tables(
 ) -> None:
     """Store an analysis's tables, a dataset for each column, unless those of the same settings are there."""
     name = f"analyses/{analysis}-{digest(settings)[:8]}"
-    with h5py.File(path, locking=False) as file:
+    with open_file(path) as file:
         if name in file:
             return
     with _editing(path) as file:

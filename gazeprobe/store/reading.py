@@ -136,13 +136,23 @@ def read_column(dataset: h5py.Dataset) -> list[Any]:
     return (dataset.asstr() if h5py.check_string_dtype(dataset.dtype) else dataset)[:].tolist()
 
 
+def open_file(path: Path) -> h5py.File:
+    """Open for reading without a lock, unless the caller's own h5py has the file open with one."""
+    try:
+        return h5py.File(path, locking=False)
+    except OSError as error:
+        if "locking flag" not in str(error):
+            raise
+        return h5py.File(path)
+
+
 @contextmanager
 def open_run(path: Path) -> Iterator[Run]:
     """Open a results file, or say why it is not one."""
     if not path.is_file():
         raise GazeprobeError(f"{path} is not a file. Give a results file (.h5), or --model and --data.")
     try:
-        file = h5py.File(path, locking=False)
+        file = open_file(path)
     except OSError:
         raise GazeprobeError(f"{path} is not a results file, or is cut short. Data is passed with --data.") from None
     with file:
