@@ -14,6 +14,7 @@ from gazeprobe.errors import GazeprobeError
 
 PathLike = str | os.PathLike[str]
 CACHE = Path("cache")
+FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 
 
 @contextmanager

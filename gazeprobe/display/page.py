@@ -15,8 +15,7 @@ import gazeprobe
 from gazeprobe.display import style
 from gazeprobe.display.overlays import HEAT
 from gazeprobe.display.text import Document, Table, render_document, to_csv
-
-FIGURE_ENDINGS = ("svg", "pdf", "png")
+from gazeprobe.files import FIGURE_ENDINGS
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def write_report(
                 (folder / "tables" / f"{chapter.prefix}{name}").write_text(text, encoding="utf-8")
             for plot in section.plots:
                 stem = folder / "figures" / f"{chapter.prefix}{plot.name}"
-                style.save(plot.draw, [stem.with_suffix(f".{ending}") for ending in FIGURE_ENDINGS])
+                style.save(plot.draw, [stem.with_suffix(ending) for ending in FIGURE_ENDINGS])
                 stem.with_suffix(".csv").write_text(to_csv(plot.numbers), encoding="utf-8")
                 pictures[stem.name] = base64.b64encode(stem.with_suffix(".svg").read_bytes()).decode()
                 advance(1)

@@ -15,12 +15,12 @@ from gazeprobe.data.labels import require_labels
 from gazeprobe.display import text, wording
 from gazeprobe.display.views import VIEWS, View
 from gazeprobe.errors import GazeprobeError, counted
-from gazeprobe.files import PathLike, check_output
+from gazeprobe.files import FIGURE_ENDINGS, PathLike, check_output
 from gazeprobe.measures.accuracy import predictions
 from gazeprobe.measures.frames import Scoring
 from gazeprobe.measures.scored import Scored
 from gazeprobe.pipeline.request import Needs, find_results
-from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
+from gazeprobe.pipeline.result import Drawn, run_warnings
 from gazeprobe.progress import say
 from gazeprobe.store.additions import add_tables, read_tables
 from gazeprobe.store.reading import open_run

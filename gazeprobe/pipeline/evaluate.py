@@ -13,10 +13,10 @@ from gazeprobe import ranks
 from gazeprobe.data.labels import require_labels
 from gazeprobe.display import tables, text, views, wording
 from gazeprobe.errors import GazeprobeError
-from gazeprobe.files import PathLike, check_output
+from gazeprobe.files import FIGURE_ENDINGS, PathLike, check_output
 from gazeprobe.measures.accuracy import Predictions, accuracy_table, predictions
 from gazeprobe.pipeline.request import RECORDED, Needs, find_results, listed
-from gazeprobe.pipeline.result import FIGURE_ENDINGS, Drawn, run_warnings
+from gazeprobe.pipeline.result import Drawn, run_warnings
 from gazeprobe.store.reading import Run, open_run
 
 if TYPE_CHECKING:

@@ -6,11 +6,9 @@ from typing import Any
 
 from gazeprobe.display.text import Result
 from gazeprobe.errors import counted
-from gazeprobe.files import PathLike, check_output
+from gazeprobe.files import FIGURE_ENDINGS, PathLike, check_output
 from gazeprobe.measures.accuracy import Predictions, accuracy
 from gazeprobe.store.reading import Run
-
-FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 
 
 class Drawn(Result, ABC):
